@@ -1,0 +1,1 @@
+"""What every part shares: spaces as arrays, transitions, protocols and networks."""

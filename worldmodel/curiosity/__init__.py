@@ -1,0 +1,1 @@
+"""Ways to lead gathering toward what the model does not know."""

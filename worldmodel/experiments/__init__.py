@@ -1,0 +1,1 @@
+"""Agents by name, runs on disk, and studies."""

@@ -1,0 +1,1 @@
+"""Learners of policies from transitions, real or imagined."""

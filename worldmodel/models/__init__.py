@@ -1,0 +1,1 @@
+"""Models of transitions, rewards and endings."""

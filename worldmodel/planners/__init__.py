@@ -1,0 +1,1 @@
+"""Ways from a model to a policy."""
