@@ -1,0 +1,140 @@
+"""Backups in place, so that each state sees the newest values of the others."""
+
+import numba
+import numpy as np
+
+from worldmodel.mdp.graphs import UNREACHED, Graph, predecessors, steps_to
+from worldmodel.mdp.model import MDP
+from worldmodel.mdp.rows import Rows, expectation, fold_self_loops, kernel, rows_of, take_rows
+
+MOST_GOALS = 0.1  # as a share of the states; with more there is no one way for value to flow
+WAVE_SPEED = 2  # layers of states that the front takes in after each sweep behind it
+WAVE_BUDGET = 150  # backups for each state, before the job is left to policy iteration
+SKIP_COST = 0.02  # of passing over a settled state, in backups
+
+
+def sweep(mdp: MDP, values: np.ndarray, *, tol: float, limit: int) -> np.ndarray:
+    """Improve `values` (S,) in place, and return Q (S, A), with -inf where unavailable.
+
+    Stops after `limit` sweeps, or one that changes no value by `tol`. Nothing is guaranteed:
+    this is for replanning after a small change to a model.
+    """
+    rows, rewards, gamma = rows_of(mdp.P), mdp.available_rewards, float(mdp.gamma)
+    _sweep(*fold_self_loops(rows, rewards, gamma), values, float(tol), limit)
+    return _look_ahead(rows, rewards, gamma, values)
+
+
+def spread_from_goals(mdp: MDP, residual: float) -> np.ndarray | None:
+    """Values with about this Bellman `residual`, or None unless a few goal states stand out.
+
+    Values start at a floor and rise in a wave that moves out from the goals. The states behind
+    its front settle before it moves far, so each takes a number of backups that does not grow
+    with the size of the MDP.
+    """
+    rows, rewards = fold_self_loops(rows_of(mdp.P), mdp.available_rewards, float(mdp.gamma))
+    floor, rise = _floor_and_rise(rows, rewards)
+    goals = rise >= rise.max() / 2
+    if goals.mean() > MOST_GOALS:
+        return None
+
+    distance = steps_to(goals, rows)
+    order = np.argsort(distance, kind="stable")
+    rank = np.empty(mdp.states, np.uint32)
+    rank[order] = np.arange(mdp.states)
+    layer_ends = np.bincount(distance[distance != UNREACHED]).cumsum()
+    fronts = np.append(layer_ends[::WAVE_SPEED], mdp.states)
+
+    # Renumbered by distance, the states of the wave lie together in memory.
+    picks = order[:, None] * mdp.actions + np.arange(mdp.actions)
+    starts, columns, chances = take_rows(rows, picks.ravel())
+    rows = starts, rank.take(columns), chances
+    values = np.full(mdp.states, floor)
+    graph = predecessors(rows, mdp.states, mdp.actions)
+    _run_wave(rows, rewards.take(order, axis=0), graph, fronts, values, residual)
+    return values[rank]
+
+
+@numba.njit(inline="always")
+def _best_value(rows: Rows, rewards: np.ndarray, values: np.ndarray, state: int) -> float:
+    actions = rewards.shape[1]
+    best = -np.inf
+    for action in range(actions):
+        value = rewards[state, action] + expectation(rows, state * actions + action, values)
+        best = value if value > best else best
+    return best
+
+
+@kernel
+def _sweep(rows: Rows, rewards: np.ndarray, values: np.ndarray, tol: float, limit: int) -> None:
+    states = len(values)
+    for count in range(limit):
+        change = 0.0
+        for step in range(states):
+            state = states - 1 - step if count % 2 else step  # value may flow either way
+            best = _best_value(rows, rewards, values, state)
+            best = best if best > -np.inf else 0.0
+            change = max(change, abs(best - values[state]))
+            values[state] = best
+        if change < tol:
+            break
+
+
+@kernel
+def _look_ahead(rows: Rows, rewards: np.ndarray, gamma: float, values: np.ndarray) -> np.ndarray:
+    """`MDP.action_values`, without the cost of a call to scipy."""
+    states, actions = rewards.shape
+    q = np.empty((states, actions))
+    for state in range(states):
+        for action in range(actions):
+            future = expectation(rows, state * actions + action, values)
+            q[state, action] = rewards[state, action] + gamma * future
+    return q
+
+
+@kernel
+def _floor_and_rise(rows: Rows, rewards: np.ndarray) -> tuple[float, np.ndarray]:
+    """The highest constant that no backup lowers, and what one backup adds to it in each state."""
+    states, actions = rewards.shape
+    values, rise = np.ones(states), np.empty(states)
+    floor = np.inf
+    for state in range(states):
+        for_ever = -np.inf
+        for action in range(actions):
+            carried = expectation(rows, state * actions + action, values)
+            for_ever = max(for_ever, rewards[state, action] / (1 - carried))
+        floor = min(floor, for_ever)
+    values[:] = floor
+    for state in range(states):
+        rise[state] = _best_value(rows, rewards, values, state) - floor
+    return floor, rise
+
+
+@kernel
+def _run_wave(
+    rows: Rows,
+    rewards: np.ndarray,
+    graph: Graph,
+    fronts: np.ndarray,
+    values: np.ndarray,
+    residual: float,
+) -> None:
+    """Sweep the stale states behind each of the `fronts` in turn, and then until none is left."""
+    starts, sources = graph
+    states = len(values)
+    stale = np.ones(states, np.bool_)
+    tail, sweeps, budget = 0, 0, float(WAVE_BUDGET * states)
+    while tail < states and budget > 0:
+        front = fronts[min(sweeps, len(fronts) - 1)]
+        sweeps += 1
+        budget -= SKIP_COST * (front - tail)
+        first, tail = tail, front
+        for state in range(first, front):
+            if stale[state]:
+                stale[state] = False
+                budget -= 1
+                best = _best_value(rows, rewards, values, state)
+                if abs(best - values[state]) > residual:
+                    values[state] = best
+                    for edge in range(starts[state], starts[state + 1]):
+                        stale[sources[edge]] = True
+                        tail = min(tail, sources[edge])
