@@ -1,4 +1,4 @@
-"""RiverSwim, after Strehl and Littman, with the numbers of Osband, Russo and Van Roy."""
+"""RiverSwim, after Strehl and Littman: a chain that rewards persistent exploration."""
 
 import numpy as np
 

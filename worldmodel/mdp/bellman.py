@@ -7,7 +7,8 @@ import numpy as np
 
 from worldmodel.errors import MDPError
 from worldmodel.mdp.model import MDP
-from worldmodel.mdp.rows import ROUNDING, Rows, kernel, rows_of
+from worldmodel.mdp.prefetch import LOOKAHEAD
+from worldmodel.mdp.rows import ROUNDING, Rows, kernel, prefetch_row, rows_of
 
 EPSILON = float(np.finfo(float).eps)
 
@@ -49,21 +50,22 @@ class Bellman:
         self._due = np.where(mdp.available, 0.0, np.inf)  # the drift at which to look again
         self._drift = 0.0
         self._previous: np.ndarray | None = None
-        self._never_ends = True
-        self._terms = 0
+        self._policy = np.zeros(mdp.states, np.int64)
+        self._least_mass, self._terms = 1.0, 0
 
     def __call__(self, values: np.ndarray) -> Backup:
         gamma = float(self.mdp.gamma)
         if self._previous is not None:
-            moved = values - self._previous
-            self._drift += gamma * 2 * self._centre_and_radius(moved)[1]
+            centre, radius = self._centre_and_radius(values - self._previous)
+            self._drift += 2 * gamma * radius + ROUNDING * abs(centre)
+            self._drift *= 1 + 2 * EPSILON  # it must never be rounded down
         self._previous = values
-        new_values, policy = np.empty(len(values)), np.empty(len(values), np.int64)
+        new_values, policy = np.empty(len(values)), self._policy.copy()
         least_mass, terms = _back_up(
             self.rows, self.mdp.R, gamma, values, self._due, self._drift, new_values, policy
         )
-        self._never_ends &= least_mass > 1 - ROUNDING
-        self._terms = max(self._terms, terms)
+        self._policy = policy
+        self._least_mass, self._terms = min(self._least_mass, least_mass), max(self._terms, terms)
 
         change = new_values - values
         centre, radius = self._centre_and_radius(change)
@@ -73,18 +75,22 @@ class Bellman:
                 "because rewards overflow or it has no available action"
             )
         noise = rounding_noise(new_values, self._terms)
-        if not self._never_ends or gamma == 1:
+        if self._may_end or gamma == 1:
             return Backup(new_values, policy, radius + abs(centre), 0.0, noise)
         # With no endings the optimum lies between the least and the greatest change, each
         # repeated for ever (MacQueen's bounds). The shift multiplies rounding in the row sums.
         shift = centre * gamma / (1 - gamma)
-        noise += abs(shift) * EPSILON * (2 + math.sqrt(self._terms))
+        noise += abs(shift) * (1 - self._least_mass + 2 * EPSILON)
         return Backup(new_values, policy, radius, shift, noise)
+
+    @property
+    def _may_end(self) -> bool:
+        return self._least_mass < 1 - ROUNDING
 
     def _centre_and_radius(self, change: np.ndarray) -> tuple[float, float]:
         """Of the range of `change`, in which an ending counts as a state that never changes."""
         low, high = float(change.min()), float(change.max())
-        if not self._never_ends:
+        if self._may_end:
             low, high = min(low, 0.0), max(high, 0.0)
         return (high + low) / 2, (high - low) / 2
 
@@ -100,12 +106,14 @@ def _back_up(
     new_values: np.ndarray,
     policy: np.ndarray,
 ) -> tuple[float, int]:
-    """Fill `new_values` and `policy`. Returns the least sum and greatest length of a row read."""
+    """Fill `new_values`, update `policy`. Returns the least sum and most terms of a row read."""
     starts, columns, chances = rows
     states, actions = rewards.shape
     contenders, q = np.empty(actions, np.uint32), np.empty(actions)
     least_mass, terms = 1.0, 0
     for state in range(states):
+        soon = min(state + LOOKAHEAD, states - 1)
+        prefetch_row(rows, soon * actions + policy[soon])
         count = 0
         for action in range(actions):
             contenders[count] = action

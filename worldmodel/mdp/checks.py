@@ -59,7 +59,7 @@ def dynamics(
     states, actions = shape = P.shape[1], P.shape[0] // P.shape[1]
     R = _expected_rewards(R, P, shape)
     terminal = _flags("terminal", terminal, (states,), default=False)[:, None]
-    available = _flags("available", available, shape, default=True) & (R != -np.inf)
+    available = _flags("available", available, shape, default=True) & ~np.isneginf(R)
     available |= terminal & ~available.any(axis=1, keepdims=True)
     refuse(~available.any(axis=1), "no action is available, and it is not terminal", terminal)
     used = available & ~terminal

@@ -6,7 +6,7 @@ from itertools import count
 import numpy as np
 
 from worldmodel.errors import MDPError
-from worldmodel.mdp.bellman import Backup, Bellman, rounding_noise
+from worldmodel.mdp.bellman import Backup, Bellman
 from worldmodel.mdp.chain import Chain
 from worldmodel.mdp.gauss_seidel import spread_from_goals
 from worldmodel.mdp.model import MDP
@@ -18,7 +18,7 @@ Method = Callable[[MDP, np.ndarray | None, float], Guesses]
 """Takes the MDP, any values to start from, and the residual that is good enough."""
 
 EVALUATION_STEPS = 20  # between the backups of modified policy iteration
-FORCING = 0.1  # the share of a backup's residual that `auto` leaves when it evaluates the policy
+FORCING = 0.03  # the share of a backup's residual that `auto` leaves when it evaluates the policy
 CREEPING = 8  # backups, after which policy iteration may be advancing by one state at a time
 
 
@@ -74,22 +74,19 @@ def auto(mdp: MDP, initial: np.ndarray | None, residual: float) -> Guesses:
         backup = Backup(values, policy, float(np.ptp(values)) / 2, shift=0.0, noise=0.0)
     else:
         backup = yield initial
-    accuracy, may_spread = np.inf, True
+    first_residual, accuracy, may_spread = backup.residual, np.inf, True
     for iteration in count():
-        # Halving at the least makes this exact policy iteration in the end, which cannot cycle.
-        accuracy = max(min(accuracy / 2, FORCING * backup.residual), residual)
-        chain, values = Chain.of(mdp, backup.policy), backup.values
-        if may_spread and (iteration >= CREEPING or not chain.is_narrow):
-            values, mixed = chain.mix(values, accuracy)
-            if mixed and iteration < CREEPING:
-                backup = yield values
-                continue
+        # Always tightening makes this exact policy iteration in the end, which cannot cycle.
+        accuracy = max(min(0.8 * accuracy, FORCING * backup.residual), residual)
+        chain = Chain.of(mdp, backup.policy)
+        values, solved = chain.try_quickly(backup.values, accuracy)
+        creeping = iteration >= CREEPING and backup.residual > first_residual * 0.5**iteration
+        if may_spread and (creeping or not solved):
             may_spread = False
-            enough = max(residual, rounding_noise(backup.values, 1))
-            if (spread := spread_from_goals(mdp, enough)) is not None:
-                backup = yield spread
-                continue
-        backup = yield chain.solve(values, accuracy)
+            spread = spread_from_goals(mdp, max(residual, chain.noise(values)))
+            if spread is not None:
+                values, solved = spread, True
+        backup = yield values if solved else chain.solve_patiently(values, accuracy)
 
 
 def _or_zeros(values: np.ndarray | None, mdp: MDP) -> np.ndarray:

@@ -7,9 +7,11 @@ from worldmodel.mdp.graphs import UNREACHED, Graph, predecessors, steps_to
 from worldmodel.mdp.model import MDP
 from worldmodel.mdp.rows import Rows, expectation, fold_self_loops, kernel, rows_of, take_rows
 
-MOST_GOALS = 0.1  # as a share of the states; with more there is no one way for value to flow
+GOAL_CONTRAST = 30  # how many times more than a typical state a goal gains from the first backup
 WAVE_SPEED = 2  # layers of states that the front takes in after each sweep behind it
-WAVE_BUDGET = 150  # backups for each state, before the job is left to policy iteration
+# After so many sweeps a state that has not settled is left to policy iteration. That costs more
+# the more layers there are, so the wave waits longer then.
+SHORTEST_WAKE, LONGEST_WAKE = 150, 500
 SKIP_COST = 0.02  # of passing over a settled state, in backups
 
 
@@ -33,11 +35,10 @@ def spread_from_goals(mdp: MDP, residual: float) -> np.ndarray | None:
     """
     rows, rewards = fold_self_loops(rows_of(mdp.P), mdp.available_rewards, float(mdp.gamma))
     floor, rise = _floor_and_rise(rows, rewards)
-    goals = rise >= rise.max() / 2
-    if goals.mean() > MOST_GOALS:
+    if np.median(rise) * GOAL_CONTRAST > rise.max():
         return None
 
-    distance = steps_to(goals, rows)
+    distance = steps_to(rise >= rise.max() / 2, rows)
     order = np.argsort(distance, kind="stable")
     rank = np.empty(mdp.states, np.uint32)
     rank[order] = np.arange(mdp.states)
@@ -118,16 +119,20 @@ def _run_wave(
     values: np.ndarray,
     residual: float,
 ) -> None:
-    """Sweep the stale states behind each of the `fronts` in turn, and then until none is left."""
+    """Sweep the stale states behind each of the `fronts` in turn, and then those that are left."""
     starts, sources = graph
-    states = len(values)
+    states, wake = len(values), min(SHORTEST_WAKE + WAVE_SPEED * len(fronts), LONGEST_WAKE)
     stale = np.ones(states, np.bool_)
-    tail, sweeps, budget = 0, 0, float(WAVE_BUDGET * states)
-    while tail < states and budget > 0:
-        front = fronts[min(sweeps, len(fronts) - 1)]
-        sweeps += 1
-        budget -= SKIP_COST * (front - tail)
+    count, tail, budget = 0, 0, float(wake * states)
+    while count <= len(fronts) or (tail < states and budget > 0):
+        front = fronts[min(count, len(fronts) - 1)]
+        if count == len(fronts):
+            tail = 0
+        elif wake <= count < len(fronts):  # slow states must not hold up the front
+            tail = max(tail, fronts[count - wake])
         first, tail = tail, front
+        count += 1
+        budget -= SKIP_COST * (front - first)
         for state in range(first, front):
             if stale[state]:
                 stale[state] = False

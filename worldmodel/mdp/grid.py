@@ -64,7 +64,8 @@ class Grid:
         for line, width in widths.items():
             if width != widths[first]:
                 raise DataError(
-                    f"line {line} of the map has {width} cells, but line {first} has {widths[first]}"
+                    f"line {line} of the map has {width} cells, "
+                    f"but line {first} has {widths[first]}"
                 )
         cells = np.strings.upper(np.array(list(rows.values())))
         return cls(cells == WALL, np.array(exits), cells == START, slip, step_reward)

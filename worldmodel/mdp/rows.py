@@ -5,6 +5,7 @@ import numpy as np
 from scipy.sparse import csr_array
 
 from worldmodel.errors import MDPError
+from worldmodel.mdp.prefetch import LOOKAHEAD, prefetch
 
 Rows = tuple[np.ndarray, np.ndarray, np.ndarray]
 """The indptr, indices and data of a CSR matrix. Unsigned indices spare numba a test for each."""
@@ -39,6 +40,14 @@ def expectation(rows: Rows, row: int, values: np.ndarray) -> float:
     return total
 
 
+@numba.njit(inline="always")
+def prefetch_row(rows: Rows, row: int) -> None:
+    starts, columns, chances = rows
+    prefetch(columns, starts[row])
+    prefetch(chances, starts[row])
+    prefetch(chances, starts[row + 1])
+
+
 @kernel
 def take_rows(rows: Rows, picks: np.ndarray) -> Rows:
     starts, columns, chances = rows
@@ -49,6 +58,7 @@ def take_rows(rows: Rows, picks: np.ndarray) -> Rows:
         new_starts[row + 1] = size
     new_columns, new_chances = np.empty(size, np.uint32), np.empty(size)
     for row in range(len(picks)):
+        prefetch_row(rows, picks[min(row + LOOKAHEAD, len(picks) - 1)])
         source = starts[picks[row]]
         for entry in range(new_starts[row], new_starts[row + 1]):
             new_columns[entry], new_chances[entry] = columns[source], chances[source]

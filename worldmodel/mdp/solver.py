@@ -68,7 +68,7 @@ def solve(
         solution = discounted.iterate(mdp, ITERATIVE[method], tol, initial, max_iterations)
     else:
         # No residual bounds the error at gamma = 1, so the method only finds a policy to finish.
-        nearby = replace(mdp, gamma=1 - 1 / max(100, mdp.states))
+        nearby = replace(mdp, gamma=1 - 1 / min(max(mdp.states, 100), 10_000))
         rough = 1e-3 * abs(mdp.R[mdp.available]).max() or tol
         draft = discounted.iterate(nearby, ITERATIVE[method], rough, initial, max_iterations)
         solution = maximise_total(mdp, draft.policy, max_iterations)
