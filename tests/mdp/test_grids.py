@@ -82,7 +82,7 @@ def test_the_command_solves_an_environment(capsys):
     ("command", "message"),
     [
         (Solve("missing.txt"), "there is no file"),
-        (Solve("Taxy-v4"), "no file and no environment"),
+        (Solve("Taxy-v4"), "Taxy"),
         (Solve("Taxi-v4", slip=0.1), "only for a grid"),
         (Solve(slip=2), "slip must be"),
         (Solve(step_reward=0.01), "unbounded"),

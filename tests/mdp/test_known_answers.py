@@ -77,6 +77,14 @@ def test_resting_for_ever_can_beat_every_ending():
     assert (solution.values[0], solution.policy[0]) == (0, 1)
 
 
+def test_a_cycle_whose_sum_has_no_limit_is_not_an_answer():
+    P = [[[0, 1], [0, 0]], [[1, 0], [0, 0]]]
+    mdp = MDP.from_arrays(P, [[1, -5], [-1, -5]], gamma=1, ending=[[0, 1], [0, 1]])
+    assert solve(mdp).values == pytest.approx([-4, -5])
+    with pytest.raises(MDPError, match="never ends"):
+        solve(mdp, "brute-force")
+
+
 def test_a_million_states_stay_sparse():
     states = 1_000_000
     ring = csr_array((np.ones(states), np.roll(np.arange(states), 1), np.arange(states + 1)))

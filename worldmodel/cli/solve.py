@@ -2,11 +2,11 @@
 
 from dataclasses import dataclass, replace
 from pathlib import Path
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Annotated
 
-from tyro.conf import Positional
+from tyro.conf import Positional, arg
 
-from worldmodel.errors import DataError, EnvError, SettingsError
+from worldmodel.errors import DataError, SettingsError
 
 if TYPE_CHECKING:
     from worldmodel.mdp import MDP, Grid, Solution
@@ -20,7 +20,7 @@ PRINTED_STATES = 20
 class Solve:
     """Find the optimal policy of a known finite MDP, with a bound on the error of its values."""
 
-    source: Positional[str] = "worldmodel/GridWorld-v0"
+    source: Annotated[Positional[str], arg(metavar="SOURCE")] = "worldmodel/GridWorld-v0"
     """A grid map in a text file, an .npz file, or the id of an environment that has a table P."""
     gamma: float | None = None
     """The discount. By default 1 for a grid, an .npz file's own, and 0.99 for an environment."""
@@ -74,9 +74,8 @@ class Solve:
         return problem, None
 
     def _read_source(self) -> "MDP | Grid":
-        import gymnasium as gym
-
         from worldmodel.envs.gridworld import GridWorld
+        from worldmodel.experiments.environments import opened
         from worldmodel.mdp import MDP, Grid
 
         path = Path(self.source)
@@ -86,11 +85,7 @@ class Solve:
             return Grid.read(path)
         if path.suffix and ":" not in self.source:
             raise DataError(f"there is no file {path}")
-        try:
-            env = gym.make(self.source)
-        except (gym.error.Error, ImportError, ValueError) as error:
-            raise EnvError(f"{self.source!r} is no file and no environment: {error}") from error
-        with env:
+        with opened(self.source) as env:
             if isinstance(env.unwrapped, GridWorld):
                 return env.unwrapped.grid
             return MDP.from_env(env, ENV_GAMMA if self.gamma is None else self.gamma)

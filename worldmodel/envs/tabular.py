@@ -17,7 +17,7 @@ class Outcome(NamedTuple):
     terminated: bool = False
 
 
-class TabularEnv(gym.Env[int, int], ABC):
+class TabularEnv(gym.Env, ABC):
     """A finite task, given by the distribution of its first state and by `outcomes`."""
 
     def __init__(self, start: np.ndarray, actions: int) -> None:

@@ -127,7 +127,7 @@ def _back_up(
                 future += chances[entry] * values[columns[entry]]
                 mass += chances[entry]
             least_mass = min(least_mass, mass)
-            terms = max(terms, np.int64(starts[row + 1] - starts[row]))
+            terms = max(terms, int(starts[row + 1]) - int(starts[row]))
             q[index] = value = rewards[state, action] + gamma * future
             if value > best:
                 best, choice = value, action

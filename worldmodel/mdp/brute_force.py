@@ -51,10 +51,10 @@ def best_by_equations(mdp: MDP, policies: np.ndarray) -> np.ndarray:
 
 def best_by_sampling(mdp: MDP, policies: np.ndarray, seed: int) -> np.ndarray:
     """The winner of a race in which each round of sampled returns keeps the best quarter."""
-    rng, rows = np.random.default_rng(seed), rows_of(mdp.P)
+    rows = rows_of(mdp.P)
     while len(policies) > 1:
         episodes = max(1, ROUND_EPISODES // len(policies))
-        totals = _sampled_returns(rows, mdp.R, mdp.gamma, policies, episodes, rng.integers(2**32))
+        totals = _sampled_returns(rows, mdp.R, mdp.gamma, policies, episodes, seed + len(policies))
         policies = policies[np.argsort(-totals)[: math.ceil(len(policies) / 4)]]
     return policies[0]
 

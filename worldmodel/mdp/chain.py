@@ -16,8 +16,8 @@ from worldmodel.mdp.rows import ROUNDING, Rows, rows_of, square_matrix, take_row
 
 ELIMINATION_BUDGET = 60  # multiplications for each entry: what a few dozen steps would cost
 SMALL_JOB = 1e5  # multiplications that take less time than choosing a solver
-SLOW_MIXING = 0.6  # the share of a residual that is left after `PATIENCE` steps
-PATIENCE = 4
+SLOW_MIXING = 0.5  # the share of a residual that is left after `PATIENCE` steps
+PATIENCE = 8
 KRYLOV_LIMIT = 400  # iterations, before a sparse factorisation takes over
 
 

@@ -3,9 +3,18 @@
 import numba
 import numpy as np
 
+from worldmodel.errors import MDPError
 from worldmodel.mdp.graphs import UNREACHED, Graph, predecessors, steps_to
 from worldmodel.mdp.model import MDP
-from worldmodel.mdp.rows import Rows, expectation, fold_self_loops, kernel, rows_of, take_rows
+from worldmodel.mdp.rows import (
+    Rows,
+    expectation,
+    fold_self_loops,
+    kernel,
+    rows_of,
+    stay_and_mass,
+    take_rows,
+)
 
 GOAL_CONTRAST = 30  # how many times more than a typical state a goal gains from the first backup
 WAVE_SPEED = 2  # layers of states that the front takes in after each sweep behind it
@@ -21,6 +30,8 @@ def sweep(mdp: MDP, values: np.ndarray, *, tol: float, limit: int) -> np.ndarray
     Stops after `limit` sweeps, or one that changes no value by `tol`. Nothing is guaranteed:
     this is for replanning after a small change to a model.
     """
+    if values.shape != (mdp.states,) or values.dtype != float:
+        raise MDPError(f"values must be {mdp.states} float64s, not {values.shape} {values.dtype}")
     rows, rewards, gamma = rows_of(mdp.P), mdp.available_rewards, float(mdp.gamma)
     _sweep(*fold_self_loops(rows, rewards, gamma), values, float(tol), limit)
     return _look_ahead(rows, rewards, gamma, values)
@@ -33,8 +44,8 @@ def spread_from_goals(mdp: MDP, residual: float) -> np.ndarray | None:
     its front settle before it moves far, so each takes a number of backups that does not grow
     with the size of the MDP.
     """
-    rows, rewards = fold_self_loops(rows_of(mdp.P), mdp.available_rewards, float(mdp.gamma))
-    floor, rise = _floor_and_rise(rows, rewards)
+    rows, rewards, gamma = rows_of(mdp.P), mdp.available_rewards, float(mdp.gamma)
+    floor, rise = _floor_and_rise(rows, rewards, gamma)
     if np.median(rise) * GOAL_CONTRAST > rise.max():
         return None
 
@@ -49,9 +60,10 @@ def spread_from_goals(mdp: MDP, residual: float) -> np.ndarray | None:
     picks = order[:, None] * mdp.actions + np.arange(mdp.actions)
     starts, columns, chances = take_rows(rows, picks.ravel())
     rows = starts, rank.take(columns), chances
+    rows, rewards = fold_self_loops(rows, rewards.take(order, axis=0), gamma)
     values = np.full(mdp.states, floor)
     graph = predecessors(rows, mdp.states, mdp.actions)
-    _run_wave(rows, rewards.take(order, axis=0), graph, fronts, values, residual)
+    _run_wave(rows, rewards, graph, fronts, values, residual)
     return values[rank]
 
 
@@ -93,20 +105,21 @@ def _look_ahead(rows: Rows, rewards: np.ndarray, gamma: float, values: np.ndarra
 
 
 @kernel
-def _floor_and_rise(rows: Rows, rewards: np.ndarray) -> tuple[float, np.ndarray]:
-    """The highest constant that no backup lowers, and what one backup adds to it in each state."""
+def _floor_and_rise(rows: Rows, rewards: np.ndarray, gamma: float) -> tuple[float, np.ndarray]:
+    """The highest constant that no backup lowers, and what a state's own backups add to it."""
     states, actions = rewards.shape
-    values, rise = np.ones(states), np.empty(states)
-    floor = np.inf
+    floor, rise = np.inf, np.zeros(states)
     for state in range(states):
         for_ever = -np.inf
         for action in range(actions):
-            carried = expectation(rows, state * actions + action, values)
-            for_ever = max(for_ever, rewards[state, action] / (1 - carried))
+            _, mass = stay_and_mass(rows, state * actions + action, state)
+            for_ever = max(for_ever, rewards[state, action] / (1 - gamma * mass))
         floor = min(floor, for_ever)
-    values[:] = floor
     for state in range(states):
-        rise[state] = _best_value(rows, rewards, values, state) - floor
+        for action in range(actions):
+            stay, mass = stay_and_mass(rows, state * actions + action, state)
+            gain = rewards[state, action] - (1 - gamma * mass) * floor
+            rise[state] = max(rise[state], gain / (1 - gamma * stay))
     return floor, rise
 
 

@@ -98,7 +98,7 @@ class Grid:
         enterable = np.pad(np.where(self.walls, -1, here), 1, constant_values=-1)
         ahead = [np.roll(enterable, np.negative(move), (0, 1))[1:-1, 1:-1] for move in MOVES]
         reached = np.stack([np.where(cell < 0, here, cell).ravel() for cell in ahead], axis=1)
-        next_states = reached[:, (np.arange(len(MOVES))[:, None] + [0, 1, -1]) % len(MOVES)]
+        next_states = np.stack([np.roll(reached, turn, axis=1) for turn in (0, -1, 1)], axis=2)
         chances = np.broadcast_to([1 - self.slip, self.slip / 2, self.slip / 2], next_states.shape)
         rewards = self.step_reward + np.nan_to_num(self.exits).ravel()[next_states]
         return chances, next_states, rewards

@@ -27,7 +27,7 @@ def survey(rows: Rows) -> tuple[float, int, int, float]:
             mass += chances[entry]
         below += state - first + 1
         above = max(above, last - state)
-        terms = max(terms, np.int64(starts[state + 1] - starts[state]))
+        terms = max(terms, int(starts[state + 1]) - int(starts[state]))
         least_mass = min(least_mass, mass)
     return float(below) * (above + 4), above, terms, least_mass
 

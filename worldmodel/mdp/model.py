@@ -94,8 +94,7 @@ class MDP:
         `gamma` replaces the file's own, which for a map is 1.
         """
         path = Path(path)
-        is_archive = path.suffix.lower() == ".npz"
-        if is_archive:
+        if path.suffix.lower() == ".npz":
             arrays = sources.archive_arrays(path)
         else:
             arrays = sources.grid_arrays(Grid.read(path)) | {"gamma": 1.0}

@@ -11,8 +11,7 @@ LOOKAHEAD = 16  # rows
 FOR_READING, KEEP_CLOSE, AS_DATA = (ir.IntType(32)(flag) for flag in (0, 3, 1))
 
 
-@intrinsic
-def prefetch(typing_context: Any, array: Any, index: Any) -> Any:
+def _prefetch(typing_context: Any, array: Any, index: Any) -> Any:
     """Start to load `array[index]` into the cache. An index out of range does no harm."""
 
     def generate(context: Any, builder: Any, signature: Any, arguments: Any) -> None:
@@ -23,3 +22,6 @@ def prefetch(typing_context: Any, array: Any, index: Any) -> Any:
         builder.call(get_or_insert_function(builder.module, kind, "llvm.prefetch.p0"), operands)
 
     return numba.void(array, numba.int64), generate
+
+
+prefetch: Any = intrinsic(_prefetch)

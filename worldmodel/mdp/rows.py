@@ -32,12 +32,23 @@ def square_matrix(rows: Rows) -> csr_array:
 
 
 @numba.njit(inline="always")
-def expectation(rows: Rows, row: int, values: np.ndarray) -> float:
+def expectation(rows: Rows, row: int | np.integer, values: np.ndarray) -> float:
     starts, columns, chances = rows
     total = 0.0
     for entry in range(starts[np.uint64(row)], starts[np.uint64(row + 1)]):
         total += chances[entry] * values[columns[entry]]
     return total
+
+
+@numba.njit(inline="always")
+def stay_and_mass(rows: Rows, row: int, state: int) -> tuple[float, float]:
+    """The chance that a row leads to `state`, and that it leads anywhere."""
+    starts, columns, chances = rows
+    stay = mass = 0.0
+    for entry in range(starts[row], starts[row + 1]):
+        stay += chances[entry] if columns[entry] == state else 0.0
+        mass += chances[entry]
+    return stay, mass
 
 
 @numba.njit(inline="always")
@@ -80,9 +91,7 @@ def fold_self_loops(rows: Rows, rewards: np.ndarray, gamma: float) -> tuple[Rows
     for state in range(states):
         for action in range(actions):
             row = state * actions + action
-            stay = 0.0
-            for entry in range(starts[row], starts[row + 1]):
-                stay += chances[entry] if columns[entry] == state else 0.0
+            stay, _ = stay_and_mass(rows, row, state)
             repeats = 1 / max(1 - gamma * stay, ROUNDING)
             for entry in range(starts[row], starts[row + 1]):
                 new_columns[size] = columns[entry]

@@ -49,6 +49,8 @@ def solve(
         max_iterations: the number of backups after which to give up with an error.
         seed: for the returns of "brute-force-sampled".
     """
+    if not isinstance(mdp, MDP):
+        raise SettingsError(f"solve needs an MDP, such as MDP.from_env makes, not {type(mdp)}")
     if method not in METHODS:
         raise SettingsError(f"unknown method {method!r}: {suggest(str(method), METHODS)}")
     if not tol > 0:
@@ -101,5 +103,6 @@ def _search(mdp: MDP, tol: float, sampling_seed: int | None) -> Solution:
     else:
         policy = brute_force.best_by_sampling(mdp, policies, sampling_seed)
     values = evaluate_policy(mdp, policy)
+    checks.refuse(~np.isfinite(values), "the best policy found never ends: use 'auto'", values)
     bound = float(abs(values - optimum.values).max()) + optimum.error_bound
     return Solution(mdp, values, policy.astype(np.int64), bound, len(policies))

@@ -54,10 +54,11 @@ def env_arrays(env: gym.Env) -> dict[str, Any]:
 
 def _true_table(env: gym.Env) -> tuple[Any, range, range]:
     """The table, with its states and actions, unless `step` is known to depart from it."""
-    table = getattr(getattr(env, "unwrapped", None), "P", None)
+    inner = getattr(env, "unwrapped", env)
+    table = getattr(inner, "P", None)
     if not isinstance(table, Mapping | list | tuple):
-        raise MDPError(f"{env} shows no table of transitions P, so its model must be learned")
-    if getattr(env.unwrapped, "fickle_passenger", False):
+        raise MDPError(f"{inner} shows no table of transitions P, so its model must be learned")
+    if getattr(inner, "fickle_passenger", False):
         raise MDPError("with fickle_passenger, Taxi's P is not its true dynamics")
     while isinstance(env, gym.Wrapper):
         if isinstance(env, gym.ObservationWrapper | gym.ActionWrapper | gym.RewardWrapper):

@@ -71,7 +71,7 @@ def _way_out(mdp: MDP, ends: np.ndarray) -> np.ndarray:
     starts, columns, chances = rows_of(mdp.P)
     row = np.repeat(np.arange(mdp.R.size), np.diff(starts))
     chances = chances * mdp.available.ravel()[row]
-    distance = steps_to(ends.any(axis=1), (starts, columns, chances))
+    distance = steps_to(ends.max(axis=1), (starts, columns, chances))
     if (distance == UNREACHED).any():
         raise MDPError(
             f"the values are unbounded or have no limit: from state {distance.argmax()}, no policy "

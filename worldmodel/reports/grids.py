@@ -1,7 +1,7 @@
 """A gridworld's policy and values, as text and as a picture."""
 
 from collections.abc import Mapping
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
@@ -16,7 +16,13 @@ ARROWS = "↑→↓←"
 LABELLED_SIDE = 12  # cells; a larger map has no room for numbers
 ARROWED_SIDE = 60
 INK, WALL_COLOUR, GOOD_EXIT, BAD_EXIT = "#1a1a1a", "#555555", "#8fd19e", "#f1a09a"
-ARROW_STYLE = {"angles": "xy", "scale_units": "xy", "scale": 1, "units": "x", "width": 0.035}
+ARROW_STYLE: dict[str, Any] = {
+    "angles": "xy",
+    "scale_units": "xy",
+    "scale": 1,
+    "units": "x",
+    "width": 0.035,
+}
 
 
 def arrows_text(grid: Grid, policy: np.ndarray) -> str:
@@ -72,8 +78,9 @@ def _draw_cells(axes: "Axes", grid: Grid, values: np.ndarray) -> None:
     if max(values.shape) > LABELLED_SIDE:
         axes.figure.colorbar(shading, ax=axes, label="value", shrink=0.7)
         return
-    axes.hlines(np.arange(1, values.shape[0]) - 0.5, *axes.get_xlim(), color="white")
-    axes.vlines(np.arange(1, values.shape[1]) - 0.5, *axes.get_ylim(), color="white")
+    rows, columns = grid.walls.shape
+    axes.hlines(np.arange(1, rows) - 0.5, *axes.get_xlim(), color="white")
+    axes.vlines(np.arange(1, columns) - 0.5, *axes.get_ylim(), color="white")
     for row, column in np.argwhere(~grid.walls):
         if grid.free[row, column]:
             label, drop, size = f"{values[row, column]:z.4g}", 0.38, 8
