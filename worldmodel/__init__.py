@@ -6,13 +6,30 @@ from typing import TYPE_CHECKING, Any
 from worldmodel.errors import WorldModelError
 
 if TYPE_CHECKING:
-    pass
+    from worldmodel.core.protocols import Agent, Curiosity, Model, Planner, Prediction, Task
+    from worldmodel.experiments.curves import Point
+    from worldmodel.experiments.evaluation import Evaluation, evaluate
+    from worldmodel.experiments.opening import load, reopen, start
+    from worldmodel.experiments.run import Run
+    from worldmodel.experiments.settings import Settings
+    from worldmodel.experiments.training import resume, train
+    from worldmodel.mdp import MDP, Grid, Solution, evaluate_policy, solve
 
 __version__ = "0.1.0"
 
 # Names load on first use, so that `worldmodel --help` and the exact solver never wait for torch.
-_HOMES: dict[str, str] = {}
-__all__ = ["WorldModelError"]
+_NAMES = {
+    "core.protocols": "Agent Curiosity Model Planner Prediction Task",
+    "experiments.curves": "Point",
+    "experiments.evaluation": "Evaluation evaluate",
+    "experiments.opening": "load reopen start",
+    "experiments.run": "Run",
+    "experiments.settings": "Settings",
+    "experiments.training": "resume train",
+    "mdp": "MDP Grid Solution evaluate_policy solve",
+}
+_HOMES = {name: module for module, names in _NAMES.items() for name in names.split()}
+__all__ = ["WorldModelError", *_HOMES]
 
 
 def __getattr__(name: str) -> Any:

@@ -1,0 +1,4 @@
+from worldmodel.cli.main import main
+
+if __name__ == "__main__":
+    raise SystemExit(main())

@@ -1,0 +1,71 @@
+"""States that remember: the latest observation, with the steps that led to it."""
+
+from typing import Any
+
+import numpy as np
+import torch
+
+from worldmodel.core.layout import Layout
+from worldmodel.core.transitions import Transitions
+
+
+class History:
+    """Builds states from observations. At depth 0 a state is just its observation.
+
+    Numbers are remembered by their change over each step, which is what stands in for a
+    missing velocity. Categories are remembered one higher, with 0 for "before the episode".
+    Numeric actions are remembered by their distance from the middle of their range.
+    """
+
+    def __init__(self, observations: Layout, actions: Layout, depth: int = 0) -> None:
+        self.observations, self.actions, self.depth = observations, actions, depth
+        step = Layout.join([observations, actions])
+        unbounded = np.full(step.numbers, np.inf)
+        self._step = Layout(-unbounded, unbounded, step.whole, tuple(n + 1 for n in step.sizes))
+        self.layout = Layout.join([observations, *[self._step] * depth])
+        categories = self.layout.numbers + np.arange(len(observations.sizes))
+        self._latest = np.concatenate([np.arange(observations.numbers), categories])
+        self._middle = (actions.low + actions.high) / 2
+
+    def latest(self, states: Any) -> Any:
+        """The observations in `states`."""
+        return states[..., self._latest] if self.depth else states
+
+    def start(self, observations: np.ndarray) -> np.ndarray:
+        """The states at the start of an episode."""
+        if not self.depth:
+            return observations
+        states = np.zeros((*observations.shape[:-1], self.layout.width))
+        states[..., self._latest] = observations
+        return states
+
+    def push(self, states: Any, actions: Any, observations: Any) -> Any:
+        """The states after `actions` led to `observations`. Takes arrays or tensors."""
+        if not self.depth:
+            return observations
+        xp: Any = torch if isinstance(states, torch.Tensor) else np
+        seen, chosen, before = self.observations.numbers, self.actions.numbers, self.latest(states)
+        numbers, categories = (
+            self.layout.numbers,
+            self.layout.numbers + len(self.observations.sizes),
+        )
+        parts = [
+            observations[..., :seen],
+            observations[..., :seen] - before[..., :seen],
+            actions[..., :chosen] - xp.asarray(self._middle, device=states.device),
+            states[..., seen : numbers - self._step.numbers],
+            observations[..., seen:],
+            before[..., seen:] + 1,
+            actions[..., chosen:] + 1,
+            states[..., categories : self.layout.width - len(self._step.sizes)],
+        ]
+        return xp.concatenate(parts, axis=-1)
+
+    def widen(self, data: Transitions[np.ndarray]) -> Transitions[np.ndarray]:
+        """Transitions between observations, as transitions between states."""
+        states, follows = self.start(data.state), np.flatnonzero(~data.first[1:]) + 1
+        for _ in range(self.depth):
+            states[follows] = self.push(states, data.action, data.next_state)[follows - 1]
+        return data._replace(
+            state=states, next_state=self.push(states, data.action, data.next_state)
+        )

@@ -1,0 +1,222 @@
+"""Gymnasium spaces to vectors and back: the only module that knows the kinds of spaces."""
+
+from collections.abc import Iterator, Mapping
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+from gymnasium import spaces
+
+from worldmodel.core.layout import Layout
+from worldmodel.errors import EnvError
+
+Path = tuple[Any, ...]
+
+
+def _is_text(space: spaces.Space) -> bool:
+    return space.dtype is not None and space.dtype.kind == "U"
+
+
+def _walk(space: spaces.Space, path: Path = ()) -> Iterator[tuple[Path, spaces.Space]]:
+    if isinstance(space, spaces.Dict):
+        for key, part in space.spaces.items():
+            yield from _walk(part, (*path, key))
+    elif isinstance(space, spaces.Tuple):
+        for index, part in enumerate(space.spaces):
+            yield from _walk(part, (*path, index))
+    else:
+        yield path, space
+
+
+def _assemble(space: spaces.Space, leaves: Iterator[Any]) -> Any:
+    if isinstance(space, spaces.Dict):
+        return {key: _assemble(part, leaves) for key, part in space.spaces.items()}
+    if isinstance(space, spaces.Tuple):
+        return tuple(_assemble(part, leaves) for part in space.spaces)
+    if isinstance(space, spaces.Text):
+        return space.character_list[0] * space.min_length
+    return space.sample() if _is_text(space) else next(leaves)
+
+
+def _lay_out(space: spaces.Space) -> tuple[Layout, Any]:
+    """The layout of a space without parts, and the value that its index 0 stands for."""
+    if isinstance(space, spaces.Discrete):
+        return Layout.of_categories(int(space.n)), space.start
+    if isinstance(space, spaces.MultiDiscrete):
+        return Layout.of_categories(*space.nvec.ravel().tolist()), space.start.ravel()
+    if isinstance(space, spaces.MultiBinary) or space.dtype == bool:
+        return Layout.of_categories(*[2] * spaces.flatdim(space)), 0
+    if isinstance(space, spaces.Box):
+        whole = np.full(space.low.size, space.low.dtype.kind != "f")
+        return Layout(space.low.ravel().astype(float), space.high.ravel().astype(float), whole), 0
+    raise EnvError(
+        f"a {type(space).__name__} space has no fixed size: use Box, Discrete, MultiDiscrete, "
+        "MultiBinary, or a Tuple or Dict of them"
+    )
+
+
+@dataclass(frozen=True)
+class _Leaf:
+    path: Path
+    space: spaces.Space
+    layout: Layout
+    start: Any
+    columns: slice
+
+
+class Codec:
+    """Writes the members of one space as vectors, and reads them back."""
+
+    def __init__(self, space: spaces.Space, name: str) -> None:
+        self.space, self.name = space, name
+        parts = [(p, leaf, *_lay_out(leaf)) for p, leaf in _walk(space) if not _is_text(leaf)]
+        self.layout = Layout.join([layout for _, _, layout, _ in parts])
+        if not self.layout.width:
+            raise EnvError(f"the {name} space holds no numbers or categories")
+        self._leaves = []
+        number, category = 0, self.layout.numbers
+        for path, leaf, layout, start in parts:
+            first = number if layout.numbers else category
+            self._leaves.append(
+                _Leaf(path, leaf, layout, start, slice(first, first + layout.width))
+            )
+            number, category = number + layout.numbers, category + len(layout.sizes)
+
+    def _label(self, path: Path) -> str:
+        return ".".join(map(str, (self.name, *path)))
+
+    @property
+    def text_fields(self) -> list[str]:
+        return [self._label(path) for path, leaf in _walk(self.space) if _is_text(leaf)]
+
+    @property
+    def column_names(self) -> list[str]:
+        """A name for each column of a vector, such as `observation.speed` or `action.0`."""
+        names = [""] * self.layout.width
+        for leaf in self._leaves:
+            indices = np.ndindex(leaf.space.shape or ())
+            names[leaf.columns] = [self._label(leaf.path + index) for index in indices]
+        return names
+
+    def encode(self, value: Any) -> np.ndarray:
+        """A fresh vector for `value`, so an environment may reuse its own array."""
+        vector = np.empty(self.layout.width)
+        for leaf in self._leaves:
+            vector[leaf.columns] = self._read(leaf, value)
+        return vector
+
+    def _read(self, leaf: _Leaf, value: Any) -> Any:
+        try:
+            for key in leaf.path:
+                value = value[key]
+            array = np.asarray(value, float)
+        except (LookupError, TypeError, ValueError):
+            raise EnvError(f"{self._label(leaf.path)} is missing or not numeric") from None
+        if array.shape != leaf.space.shape:
+            fault = f"has shape {array.shape}, but its space has {leaf.space.shape}"
+        elif leaf.layout.numbers:
+            if np.isfinite(array).all():
+                return array.ravel()
+            fault = "holds NaN or infinity"
+        else:
+            indices = (array.ravel() - leaf.start).tolist()
+            if all(
+                0 <= i < n and i % 1 == 0 for i, n in zip(indices, leaf.layout.sizes, strict=True)
+            ):
+                return indices
+            fault = f"is {value}, which is not in {leaf.space}"
+        raise EnvError(f"{self._label(leaf.path)} {fault}")
+
+    def decode(self, vector: np.ndarray) -> Any:
+        """The member of the space that is nearest to `vector`."""
+        return _assemble(self.space, (self._write(leaf, vector) for leaf in self._leaves))
+
+    @staticmethod
+    def _write(leaf: _Leaf, vector: np.ndarray) -> Any:
+        values, layout = vector[leaf.columns], leaf.layout
+        if isinstance(leaf.space, spaces.Discrete):
+            return int(values[0]) + int(leaf.start)
+        if layout.numbers:
+            values = (values.round() if layout.whole[0] else values).clip(layout.low, layout.high)
+        return (values + leaf.start).astype(leaf.space.dtype).reshape(leaf.space.shape or ())
+
+
+class Spaces:
+    """All that an agent may know of an environment before its first step."""
+
+    def __init__(self, observation_space: spaces.Space, action_space: spaces.Space) -> None:
+        self.observations = Codec(observation_space, "observation")
+        self.actions = Codec(action_space, "action")
+        bounds = self.actions.layout
+        if self.actions.text_fields:
+            raise EnvError(f"{self.actions.text_fields[0]} is text, which no agent can choose")
+        if not np.isfinite([bounds.low, bounds.high]).all():
+            raise EnvError("the actions are unbounded: give their Box a finite low and high")
+        self._everything = np.ones(bounds.mask_width, bool)
+
+    def mask(self, info: Mapping[str, Any] | None, ended: bool = False) -> np.ndarray:
+        """Which actions `info` allows. Once an episode has ended, none need be."""
+        given = info.get("action_mask") if info else None
+        if given is None or ended:
+            return self._everything
+        if not len(self._everything):
+            raise EnvError("info['action_mask'] needs a Discrete action space")
+        mask = np.array(given, bool)
+        if mask.shape != self._everything.shape:
+            raise EnvError(f"action_mask has shape {mask.shape}, not {self._everything.shape}")
+        if not mask.any():
+            raise EnvError("action_mask allows no action")
+        return mask
+
+    def check(self, env: Any) -> None:
+        """Refuse an environment whose observations or actions are not these."""
+        for ours, space in (
+            (self.observations, env.observation_space),
+            (self.actions, env.action_space),
+        ):
+            if describe(ours.space) != describe(space):
+                raise EnvError(
+                    f"the environment's {ours.name} space is {space}, "
+                    f"but the agent's is {ours.space}"
+                )
+
+
+def describe(space: spaces.Space) -> dict[str, Any]:
+    """A space as plain JSON. Bounds are strings, since JSON has no infinity."""
+    if isinstance(space, spaces.Dict):
+        return {"kind": "Dict", "parts": [[key, describe(part)] for key, part in space.items()]}
+    if isinstance(space, spaces.Tuple):
+        return {"kind": "Tuple", "parts": [describe(part) for part in space]}
+    if isinstance(space, spaces.Discrete):
+        return {"kind": "Discrete", "n": int(space.n), "start": int(space.start)}
+    if isinstance(space, spaces.MultiBinary):
+        return {"kind": "MultiBinary", "n": np.asarray(space.n).tolist()}
+    if isinstance(space, spaces.MultiDiscrete):
+        nvec, start, dtype = space.nvec.tolist(), space.start.tolist(), str(space.dtype)
+        return {"kind": "MultiDiscrete", "nvec": nvec, "start": start, "dtype": dtype}
+    if isinstance(space, spaces.Box):
+        low, high = (((bound + 0).astype(str).tolist()) for bound in (space.low, space.high))
+        return {"kind": "Box", "low": low, "high": high, "dtype": str(space.dtype)}
+    return {"kind": "Text"}
+
+
+def rebuild(description: Mapping[str, Any]) -> spaces.Space:
+    """The space that `describe` wrote down."""
+    match description:
+        case {"kind": "Dict", "parts": parts}:
+            return spaces.Dict([(key, rebuild(part)) for key, part in parts])
+        case {"kind": "Tuple", "parts": parts}:
+            return spaces.Tuple([rebuild(part) for part in parts])
+        case {"kind": "Discrete", "n": n, "start": start}:
+            return spaces.Discrete(n, start=start)
+        case {"kind": "MultiBinary", "n": n}:
+            return spaces.MultiBinary(n)
+        case {"kind": "MultiDiscrete", "nvec": nvec, "start": start, "dtype": dtype}:
+            return spaces.MultiDiscrete(nvec, dtype, start=start)
+        case {"kind": "Box", "low": low, "high": high, "dtype": dtype}:
+            parsed_as = np.int8 if dtype == "bool" else dtype
+            low, high = (np.array(bound).astype(parsed_as) for bound in (low, high))
+            return spaces.Box(low, high, dtype=dtype)
+        case {"kind": "Text"}:
+            return spaces.Text(1024)
+    raise ValueError(f"not a description of a space: {description}")

@@ -1,0 +1,140 @@
+"""One agent's learning, a real step at a time: ask for an action, tell the outcome."""
+
+import logging
+import math
+from collections.abc import Callable, Mapping
+from typing import Any
+
+import numpy as np
+
+from worldmodel.core.history import History
+from worldmodel.core.policy import Policy
+from worldmodel.core.protocols import Agent
+from worldmodel.core.spaces import Spaces
+from worldmodel.core.transitions import Replay, columns, pack
+from worldmodel.errors import EnvError, SettingsError
+
+log = logging.getLogger(__name__)
+
+SHORTEST_ROUND = 50
+ROUND_GROWTH = 1.3
+
+
+class Trainer:
+    """`real` holds transitions between observations; `replay` the same between the agent's states.
+
+    Args:
+        make_agent: makes a fresh agent whose states hold the given history.
+        store: takes each new record to safety.
+        choose_memory: says how many past steps the agent should remember.
+    """
+
+    persists = ("agent", "round_end", "learned", "model_error")
+
+    def __init__(
+        self,
+        spaces: Spaces,
+        make_agent: Callable[[History], Agent],
+        store: Callable[[np.ndarray], None],
+        choose_memory: Callable[["Trainer"], int],
+    ) -> None:
+        self.spaces, self._make_agent = spaces, make_agent
+        self._store, self._choose_memory = store, choose_memory
+        self.real = Replay(spaces.observations.layout, spaces.actions.layout)
+        self.logged = self.learned = 0
+        self.round_end, self.model_error = SHORTEST_ROUND, math.nan
+        self.in_episode = False
+        self._asked: tuple[np.ndarray, np.ndarray, bool, np.ndarray] | None = None
+        self.remember(0)
+
+    @property
+    def steps(self) -> int:
+        return len(self.real) - self.logged
+
+    @property
+    def policy(self) -> Policy:
+        return Policy(self.agent.act, self.history, self.spaces)
+
+    def remember(self, depth: int) -> None:
+        """Start a fresh agent whose states hold the last `depth` steps."""
+        self.history = History(self.spaces.observations.layout, self.spaces.actions.layout, depth)
+        self.agent = self._make_agent(self.history)
+        self.replay = Replay(self.history.layout, self.history.actions) if depth else self.real
+        self.extend(self.real.records[:0])
+
+    def extend(self, records: np.ndarray) -> None:
+        self.real.extend(records)
+        if new := len(self.real) - len(self.replay):
+            recent = columns(self.real.records[-new - self.history.depth :])
+            self.replay.extend(pack(self.history.widen(recent), self.replay.records.dtype)[-new:])
+
+    def _explore(self, seen: np.ndarray, first: bool, mask: np.ndarray) -> np.ndarray:
+        state = self.history.start(seen) if first else self.replay.records["next_state"][-1]
+        return self.agent.explore(self.replay, state.copy(), mask)
+
+    def ask(self, observation: Any, info: Mapping[str, Any] | None = None) -> Any:
+        try:
+            seen, mask = self.spaces.observations.encode(observation), self.spaces.mask(info)
+        except EnvError as error:
+            raise EnvError(f"before step {self.steps + 1}: {error}") from None
+        first = (
+            not self.in_episode or seen.tobytes() != self.real.records["next_state"][-1].tobytes()
+        )
+        action = self.spaces.actions.decode(self._explore(seen, first, mask))
+        # Encoded again, so that what is stored is what was done, rounding and all.
+        self._asked = seen, self.spaces.actions.encode(action), first, mask
+        return action
+
+    def tell(
+        self, observation: Any, reward: Any, terminated: Any, truncated: Any, info: Any = None
+    ) -> None:
+        if self._asked is None:
+            raise SettingsError("ask for an action before telling its outcome")
+        seen, action, first, mask = self._asked
+        try:
+            following, reward = self.spaces.observations.encode(observation), read_reward(reward)
+            next_mask = self.spaces.mask(info, ended=terminated or truncated)
+        except EnvError as error:
+            raise EnvError(f"step {self.steps + 1}: {error}") from None
+        record = np.zeros(1, self.real.records.dtype)
+        record[0] = seen, action, reward, following, terminated, truncated, first, mask, next_mask
+        self._store(record)
+        self.extend(record)
+        self._asked, self.in_episode = None, not (terminated or truncated)
+
+    def round_is_over(self, budget: int | None = None) -> bool:
+        """A round that would end just short of the budget runs on to it."""
+        if budget is not None and budget < 1.15 * self.round_end:
+            return self.steps >= budget
+        return self.steps >= self.round_end
+
+    def improve(self) -> None:
+        """End a round. Rounds lengthen, so that their total cost stays near that of the last."""
+        error = self.agent.improve(self.replay)
+        if (depth := self._choose_memory(self)) != self.history.depth:
+            log.info(
+                "the last %d steps help to predict the next: the agent now remembers them", depth
+            )
+            self.remember(depth)
+            error = self.agent.improve(self.replay)
+        self.model_error, self.learned = math.nan if error is None else error, len(self.real)
+        growth = int(len(self.real) * (ROUND_GROWTH - 1))
+        self.round_end = self.steps + max(SHORTEST_ROUND, growth)
+
+    def relive(self, records: np.ndarray, budget: int | None) -> None:
+        """Go through stored steps as if they were new, to arrive where a stopped run stood."""
+        for at, record in enumerate(records):
+            self._explore(record["state"], record["first"], record["mask"].copy())
+            self.extend(records[at : at + 1])
+            if self.round_is_over(budget):
+                self.improve()
+
+
+def read_reward(reward: Any) -> float:
+    try:
+        number = float(np.asarray(reward).item())
+    except (TypeError, ValueError):
+        raise EnvError(f"the reward is {reward!r}, not one number") from None
+    if not math.isfinite(number):
+        raise EnvError(f"the reward is {number}")
+    return number

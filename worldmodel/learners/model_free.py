@@ -1,0 +1,133 @@
+"""The baselines: agents that learn from real transitions alone."""
+
+import numpy as np
+
+from worldmodel.core.protocols import Learner, Task
+from worldmodel.core.transitions import Replay, columns
+from worldmodel.learners.actor_critic import ActorCritic
+from worldmodel.learners.deep_q import DeepQ
+from worldmodel.learners.q_table import QTable
+from worldmodel.tune import T
+
+
+def updates_due(steps: int, per_step: float) -> int:
+    return int(steps * per_step) - int((steps - 1) * per_step)
+
+
+class RandomAgent:
+    persists = ("rng",)
+
+    def __init__(self, task: Task) -> None:
+        self.task, self.rng = task, task.rng("random agent")
+        self._playing = task.rng("random play")
+
+    def act(self, state: np.ndarray, mask: np.ndarray) -> np.ndarray:
+        return self.task.actions.sample(self._playing, mask)
+
+    def explore(self, replay: Replay, state: np.ndarray, mask: np.ndarray) -> np.ndarray:
+        return self.task.actions.sample(self.rng, mask)
+
+    def improve(self, replay: Replay) -> None:
+        return None
+
+
+class TabularQ:
+    """ε-greedy Q-learning. Beyond the update for each new step, more effort replays old ones."""
+
+    persists = ("table", "learned")
+
+    def __init__(self, task: Task) -> None:
+        self.task, self.table, self.learned = task, QTable(task), 0
+
+    def act(self, state: np.ndarray, mask: np.ndarray, noise: float = 0.0) -> np.ndarray:
+        return self.table.choose(state[None], self.table.choices.allowed(mask), noise)[0]
+
+    def explore(self, replay: Replay, state: np.ndarray, mask: np.ndarray) -> np.ndarray:
+        self._catch_up(replay)
+        return self.act(state, mask, T("teps", 0.1))
+
+    def improve(self, replay: Replay) -> None:
+        self.table.calibrate(replay.data)
+        self._catch_up(replay)
+
+    def _catch_up(self, replay: Replay) -> None:
+        while self.learned < len(replay):
+            self._update(replay.records[self.learned])
+            self.learned += 1
+            for _ in range(updates_due(self.learned, self.task.effort) - 1):
+                self._update(replay.records[self.table.rng.integers(self.learned)])
+
+    def _update(self, step: np.void) -> None:
+        table = self.table
+        here, there = table.rows(np.array([step["state"], step["next_state"]]))
+        pair, target = (here, table.choices.index(step["action"])), step["reward"]
+        if not step["terminated"]:
+            target += (
+                self.task.gamma * table.q[there, table.choices.allowed(step["next_mask"])].max()
+            )
+        # Full steps suit a deterministic world, and smaller ones later average out a noisy one.
+        rate = (T("th", 10) / (T("th", 10) + table.visits[pair])) ** T("tp", 0.7)
+        table.visits[pair] += 1
+        table.q[pair] += rate * (target - table.q[pair])
+
+
+class ReplayAgent:
+    """Trains a learner on multi-step returns drawn from replay: `effort` updates a real step."""
+
+    persists = ("learner", "rng", "calibrated")
+    WARM_UP = 100
+
+    def __init__(self, task: Task, learner: Learner, batch: int, reach: int, noise: float) -> None:
+        self.task, self.learner, self.batch, self.noise = task, learner, batch, noise
+        self.rng, self.calibrated = task.rng("replay"), 0
+        self._ahead = np.arange(reach)
+
+    def act(self, state: np.ndarray, mask: np.ndarray, noise: float = 0.0) -> np.ndarray:
+        masks = None if mask.all() else self.task.tensor(mask[None])
+        return self.learner.act(self.task.tensor(state[None]), masks, noise)[0].cpu().numpy()
+
+    def explore(self, replay: Replay, state: np.ndarray, mask: np.ndarray) -> np.ndarray:
+        steps = len(replay)
+        if steps < self.WARM_UP:
+            return self.task.actions.sample(self.rng, mask)
+        if steps > 1.02 * self.calibrated:
+            self.learner.calibrate(replay.data)
+            self.calibrated = steps
+        for _ in range(updates_due(steps, self.task.effort)):
+            self.update(replay)
+        return self.act(state, mask, self.noise * (0.05 + 0.95 * 0.5 ** (steps / T("half", 1000))))
+
+    def improve(self, replay: Replay) -> None:
+        return None
+
+    def update(self, replay: Replay) -> None:
+        """One gradient step."""
+        records, tensor, gamma = replay.records, self.task.tensor, self.task.gamma
+        starts = self.rng.integers(len(records), size=self.batch)
+        rows = starts[:, None] + self._ahead
+        # A return stops short at the end of its episode, or of the replay.
+        broken = (rows >= len(records)) | records["first"][rows % len(records)]
+        broken[:, 0] = False
+        counted = ~np.logical_or.accumulate(broken, axis=1)
+        rewards = (records["reward"][rows % len(records)] * counted) @ gamma**self._ahead
+        lengths = counted.sum(axis=1)
+        first, last = columns(records.take(starts)), columns(records.take(starts + lengths - 1))
+        masks = None if last.next_mask.all() else tensor(last.next_mask)
+        values = self.learner.value(tensor(last.next_state), masks)
+        returns = tensor(rewards) + tensor(gamma**lengths * ~last.terminated) * values
+        self.learner.descend(tensor(first.state), tensor(first.action), returns, 1.0)
+
+
+def dqn(task: Task, hidden: int = T("dh", 128), batch: int = 64) -> ReplayAgent:
+    return ReplayAgent(
+        task,
+        DeepQ(task, hidden, T("dlr", 1e-3), lag=T("lag", 50)),
+        batch,
+        reach=T("reach", 3),
+        noise=1.0,
+    )
+
+
+def sac(task: Task, hidden: int = T("dh", 128), batch: int = 128) -> ReplayAgent:
+    learner = ActorCritic(task, hidden, T("dlr", 1e-3), lag=T("lag", 50), critics=2)
+    return ReplayAgent(task, learner, batch, reach=T("reach", 3), noise=0.2)

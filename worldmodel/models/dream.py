@@ -1,0 +1,84 @@
+"""A learned model as its user meets it: in the real environment's own spaces."""
+
+from dataclasses import dataclass, replace
+from typing import Any
+
+import gymnasium as gym
+import numpy as np
+import torch
+
+from worldmodel.core.protocols import Model, Task
+from worldmodel.core.spaces import Spaces
+from worldmodel.core.transitions import Transitions
+from worldmodel.errors import SettingsError
+from worldmodel.mdp import MDP
+from worldmodel.models.tabulation import tabulate
+
+
+@dataclass(frozen=True)
+class WorldModel:
+    core: Model
+    task: Task
+    spaces: Spaces
+    data: Transitions[np.ndarray]
+    """The real transitions, between the states that `core` takes."""
+
+    def as_env(self) -> gym.Env:
+        return DreamEnv(self)
+
+    @property
+    def observations(self) -> list[Any]:
+        """The observation that each state of `to_mdp` stands for."""
+        vectors = self.task.history.latest(tabulate(self.task, self.core, self.data)[0].centers)
+        return [self.spaces.observations.decode(vector) for vector in vectors]
+
+    def to_mdp(self, gamma: float) -> MDP:
+        """The model as a finite MDP over the states that were met, listed in `observations`."""
+        cells, mdp = tabulate(replace(self.task, gamma=gamma), self.core, self.data)
+        starts = np.bincount(
+            cells.find(self.data.state[self.data.first]).clip(0), minlength=len(cells)
+        )
+        return replace(mdp, start=starts / starts.sum())
+
+    @property
+    def time_limit(self) -> int | None:
+        """The length of the longest real episode that was cut short, if any was."""
+        steps = np.arange(len(self.data.first))
+        lengths = steps - np.maximum.accumulate(steps * self.data.first) + 1
+        return int(lengths[self.data.truncated].max()) if self.data.truncated.any() else None
+
+
+class DreamEnv(gym.Env):
+    """Starts where real episodes started, and is cut where real episodes were cut."""
+
+    def __init__(self, model: WorldModel) -> None:
+        self.observation_space = model.spaces.observations.space
+        self.action_space = model.spaces.actions.space
+        self._model, self._limit = model, model.time_limit
+        self._starts, self._masked = np.flatnonzero(model.data.first), not model.data.mask.all()
+        self._state: np.ndarray | None = None
+
+    def reset(self, *, seed: int | None = None, options: Any = None) -> tuple[Any, dict[str, Any]]:
+        super().reset(seed=seed)
+        model, row = self._model, self.np_random.choice(self._starts)
+        self._generator = torch.Generator(model.task.device)
+        self._generator.manual_seed(int(self.np_random.integers(2**62)))
+        self._state, self._steps = model.data.state[row], 0
+        observation = model.spaces.observations.decode(model.task.history.latest(self._state))
+        return observation, self._info(model.data.mask[row])
+
+    def step(self, action: Any) -> tuple[Any, float, bool, bool, dict[str, Any]]:
+        if self._state is None:
+            raise SettingsError("call reset before step")
+        task, spaces = self._model.task, self._model.spaces
+        chosen = spaces.actions.encode(action)
+        batch = task.tensor(self._state[None]), task.tensor(chosen[None])
+        step = self._model.core.step(*batch, self._generator)
+        seen = step.observation[0].cpu().numpy()
+        self._state, self._steps = task.history.push(self._state, chosen, seen), self._steps + 1
+        info = self._info(spaces.mask(None) if step.mask is None else step.mask[0].cpu().numpy())
+        ended, cut = bool(step.terminated[0]), self._steps == self._limit
+        return spaces.observations.decode(seen), float(step.reward[0]), ended, cut, info
+
+    def _info(self, mask: np.ndarray) -> dict[str, Any]:
+        return {"action_mask": mask.astype(np.int8)} if self._masked else {}

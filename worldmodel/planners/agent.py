@@ -1,0 +1,46 @@
+"""The model-based agent: a model, a planner, and perhaps curiosity."""
+
+from collections.abc import Callable
+
+import numpy as np
+
+from worldmodel.core.protocols import Curiosity, Model, Planner, Task
+from worldmodel.core.transitions import Replay
+
+MakeModel = Callable[[Task], Model]
+MakePlanner = Callable[[Task, Model], Planner]
+MakeCuriosity = Callable[..., Curiosity]
+
+
+class ModelBasedAgent:
+    persists = ("model", "planner", "curiosity", "rng", "planned")
+
+    def __init__(
+        self, task: Task, model: MakeModel, planner: MakePlanner, curiosity: MakeCuriosity | None
+    ) -> None:
+        self.task, self.make_model, self.make_planner = task, model, planner
+        self.model = model(task)
+        self.planner = planner(task, self.model)
+        self.curiosity = curiosity(task, self.model, planner) if curiosity else None
+        self.rng, self.planned = task.rng("first steps"), False
+
+    def act(self, state: np.ndarray, mask: np.ndarray) -> np.ndarray:
+        if not self.planned:
+            return self.task.actions.sample(self.task.rng("untrained"), mask)
+        return self.planner.act(state, mask, False)
+
+    def explore(self, replay: Replay, state: np.ndarray, mask: np.ndarray) -> np.ndarray:
+        action = self.curiosity.steer(replay, state, mask) if self.curiosity else None
+        if action is not None:
+            return action
+        if not self.planned:
+            return self.task.actions.sample(self.rng, mask)
+        return self.planner.act(state, mask, True)
+
+    def improve(self, replay: Replay) -> float:
+        error = self.model.fit(replay.data)
+        self.planner.plan(replay.data)
+        self.planned = True
+        if self.curiosity:
+            self.curiosity.study(replay.data)
+        return error
