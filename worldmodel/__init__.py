@@ -14,6 +14,9 @@ if TYPE_CHECKING:
     from worldmodel.experiments.settings import Settings
     from worldmodel.experiments.training import resume, train
     from worldmodel.mdp import MDP, Grid, Solution, evaluate_policy, solve
+    from worldmodel.reports.comparison import compare
+    from worldmodel.reports.plots import plot
+    from worldmodel.reports.study import Study
 
 __version__ = "0.1.0"
 
@@ -27,6 +30,9 @@ _NAMES = {
     "experiments.settings": "Settings",
     "experiments.training": "resume train",
     "mdp": "MDP Grid Solution evaluate_policy solve",
+    "reports.comparison": "compare",
+    "reports.plots": "plot",
+    "reports.study": "Study",
 }
 _HOMES = {name: module for module, names in _NAMES.items() for name in names.split()}
 __all__ = ["WorldModelError", *_HOMES]

@@ -7,9 +7,17 @@ import tyro
 
 from worldmodel.cli.runs import Evaluate, Resume, Train
 from worldmodel.cli.solve import Solve
+from worldmodel.cli.studies import Compare, Plot
 from worldmodel.errors import WorldModelError
 
-COMMANDS = {"train": Train, "resume": Resume, "evaluate": Evaluate, "solve": Solve}
+COMMANDS = {
+    "train": Train,
+    "resume": Resume,
+    "evaluate": Evaluate,
+    "compare": Compare,
+    "plot": Plot,
+    "solve": Solve,
+}
 
 
 def main(arguments: Sequence[str] | None = None) -> int:

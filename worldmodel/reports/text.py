@@ -1,0 +1,20 @@
+"""Users' labels, made to stay text wherever they go."""
+
+import re
+
+
+def printable(text: str) -> str:
+    return "".join(letter if letter.isprintable() else " " for letter in text)
+
+
+def in_markdown(text: str) -> str:
+    return re.sub(r"([\\`*_\[\]<>|$&~#])", r"\\\1", printable(text))
+
+
+def in_spreadsheet(text: str) -> str:
+    return re.sub(r"^(?=\s*[=+\-@])", "'", printable(text))
+
+
+def in_plot(text: str) -> str:
+    """Matplotlib reads $…$ as mathematics."""
+    return printable(text).replace("$", r"\$")
