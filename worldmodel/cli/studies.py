@@ -31,6 +31,8 @@ class Compare:
     """Processes. Without it, one for each core. 0 runs in this one."""
     ray: str | None = None
     """The address of a Ray cluster to run on, or auto."""
+    tensorboard: bool = False
+    """Also write each run's curve for TensorBoard."""
     target: float | None = None
     """The return that counts as solved. This and the flags below are as for train."""
     gamma: float | None = None
@@ -45,7 +47,10 @@ class Compare:
     def run(self) -> None:
         show_log()
         given = {name: value for name, value in asdict(self).items() if value is not None}
-        study = wm.compare(**given | {"envs": self.envs[0] if len(self.envs) == 1 else self.envs})
+        given["envs"] = self.envs[0] if len(self.envs) == 1 else self.envs
+        if not self.tensorboard:  # a study's file may ask for it
+            del given["tensorboard"]
+        study = wm.compare(**given)
         print(f"\n{study.table}\n\nThe table and the plot are in {study.folder}")
         if study.failures:
             raise RunError(f"{len(study.failures)} of the runs failed: run it again to retry them")

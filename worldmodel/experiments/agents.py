@@ -10,6 +10,7 @@ from worldmodel.core.layout import Layout
 from worldmodel.core.protocols import Agent, Curiosity, Model, Planner, Task
 from worldmodel.curiosity.optimism import Optimism
 from worldmodel.errors import SettingsError, suggest
+from worldmodel.experiments.sb3 import BASELINES
 from worldmodel.learners import model_free
 from worldmodel.models.counts import CountModel
 from worldmodel.models.neural import NeuralModel
@@ -33,6 +34,7 @@ MODEL_FREE: dict[str, Callable[[Task], Agent]] = {
     "q-learning": model_free.TabularQ,
     "dqn": model_free.dqn,
     "sac": model_free.sac,
+    **BASELINES,
 }
 
 MOST_FEATURES = 10_000
@@ -122,6 +124,8 @@ def _check(part: Any, role: str, names: list[str], protocol: type) -> None:
 
 
 def _obstacle(recipe: Recipe, states: Layout, actions: Layout) -> str | None:
+    if recipe.name in BASELINES:
+        return BASELINES[recipe.name].obstacle(actions)
     parts = set(recipe.parts)
     tabular = bool(parts & {"counts", "value-iteration", "policy-iteration"})
     tabular |= recipe.parts == ("q-learning",)

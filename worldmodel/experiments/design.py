@@ -8,7 +8,7 @@ from numbers import Integral
 from pathlib import Path
 from typing import Any
 
-from worldmodel.errors import DataError, SettingsError, suggest
+from worldmodel.errors import DataError, SettingsError, import_extra, suggest
 from worldmodel.experiments.environments import name_of
 from worldmodel.experiments.settings import Settings, validate
 
@@ -35,6 +35,7 @@ class Design:
     cells: list[Cell]
     seeds: list[int]
     baseline: str | None
+    tensorboard: bool
 
 
 def read_file(path: Path) -> dict[str, Any]:
@@ -43,7 +44,11 @@ def read_file(path: Path) -> dict[str, Any]:
         arguments = tomllib.loads(path.expanduser().read_text("utf-8-sig"))
     except (OSError, ValueError) as error:
         raise DataError(f"cannot read the study {path}: {error}") from error
-    _check_keys(arguments, ["envs", "agents", "seeds", "baseline", "out", *SHARED], f"in {path}")
+    _check_keys(
+        arguments,
+        ["envs", "agents", "seeds", "baseline", "out", "tensorboard", *SHARED],
+        f"in {path}",
+    )
     if not isinstance(arguments.get("out", ""), str):
         raise SettingsError(f"out in {path} must be a folder's name, in quotes")
     if "envs" not in arguments:
@@ -57,15 +62,22 @@ def lay_out(
     seeds: Any = 5,
     steps: Any = None,
     baseline: str | None = None,
+    tensorboard: bool = False,
     **shared: Any,
 ) -> Design:
     """Check the arguments of `compare`. An agent's settings outrank an environment's."""
-    _check_keys(shared, ["seeds", "agents", "baseline", "workers", *SHARED], "of the study")
+    _check_keys(
+        shared, ["seeds", "agents", "baseline", "workers", "tensorboard", *SHARED], "of the study"
+    )
     envs, agents = _labelled(envs, "env", name_of), _labelled(agents, "agent", _agent_name)
     if baseline is not None and baseline not in list(agents):
         raise SettingsError(
             f"the baseline {baseline!r} is no agent: {suggest(str(baseline), agents)}"
         )
+    if not isinstance(tensorboard, bool):
+        raise SettingsError(f"tensorboard is true or false, not {tensorboard!r}")
+    if tensorboard:
+        import_extra("tensorboard", "tensorboard")
     budgets, cells = _budgets(steps, list(agents)), []
     seeds = _seeds(seeds, len(envs) * len(agents))
     for env, agent in product(envs, agents):
@@ -75,7 +87,7 @@ def lay_out(
         if settings.steps == 0 or settings.eval_episodes == 0:
             raise SettingsError("a study needs steps and eval_episodes of at least 1")
         cells.append(Cell(env, agent, *parts, {name: getattr(settings, name) for name in SETTINGS}))
-    return Design(cells, seeds, baseline)
+    return Design(cells, seeds, baseline, tensorboard)
 
 
 def _labelled(given: Any, role: str, name: Callable[[Any], str]) -> dict[str, dict[str, Any]]:
@@ -128,7 +140,7 @@ def _seeds(given: Any, cells: int) -> list[int]:
         raise SettingsError(
             f"a study has {MOST_RUNS:,} runs at most: split it, or take fewer seeds"
         )
-    if not (listed and len(seeds) and all(isinstance(s, Integral) and s >= 0 for s in seeds)):
+    if not (listed and len(seeds) and all(isinstance(s, Integral) and int(s) >= 0 for s in seeds)):
         raise SettingsError(f"seeds is a count above 0 or a list of whole numbers, not {given!r}")
     if len(set(seeds)) < len(seeds):
         raise SettingsError("a seed is listed twice, and its run would count twice")

@@ -8,6 +8,7 @@ import gymnasium as gym
 from gymnasium.envs.registration import EnvSpec
 
 from worldmodel.errors import WorldModelError
+from worldmodel.experiments.boards import TensorBoard
 from worldmodel.experiments.design import Cell
 from worldmodel.experiments.folders import CONFIG
 from worldmodel.experiments.manifest import FINISHED
@@ -21,6 +22,7 @@ class Job:
     folder: Path
     specs: tuple[EnvSpec, ...]
     """The ids that the caller's program registered, which a worker has never heard of."""
+    tensorboard: bool
 
     @property
     def finished(self) -> bool:
@@ -33,11 +35,12 @@ def perform(job: Job) -> str | None:
     for spec in job.specs:
         gym.registry[spec.id] = spec
     try:
+        board = TensorBoard(job.folder / "tensorboard") if job.tensorboard else None
+        parts = {"env": cell.env, "agent": cell.agent, "eval_env": cell.eval_env, "callback": board}
         if (job.folder / CONFIG).exists():
-            run = resume(job.folder, env=cell.env, agent=cell.agent, eval_env=cell.eval_env)
+            run = resume(job.folder, **parts)
         else:
-            settings = {**cell.settings, "seed": job.seed}
-            run = train(cell.env, cell.agent, out=job.folder, eval_env=cell.eval_env, **settings)
+            run = train(out=job.folder, seed=job.seed, **parts, **cell.settings)
         (job.folder / FINISHED).write_text(f"{run.stopped}\n")
     except Exception as error:  # the user's environment or agent may raise anything
         return explain(error)

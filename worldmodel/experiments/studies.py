@@ -17,6 +17,7 @@ from worldmodel.core.spaces import Spaces
 from worldmodel.errors import RunError, SettingsError
 from worldmodel.experiments import executors
 from worldmodel.experiments.agents import resolve
+from worldmodel.experiments.cluster import on_ray
 from worldmodel.experiments.design import Cell, Design
 from worldmodel.experiments.environments import is_instance, opened
 from worldmodel.experiments.fingerprints import fingerprint
@@ -46,6 +47,8 @@ def choose_executor(design: Design, workers: int | None, ray: str | None) -> exe
             "an environment that is already made is never copied, so its runs take turns: "
             "to run them side by side, pass a function that makes one"
         )
+    if ray:
+        return partial(on_ray, address=ray)
     if made or workers == 0:
         return executors.in_this_process
     return partial(executors.in_pool, workers=workers)
@@ -59,7 +62,7 @@ def conduct(design: Design, folder: Path, execute: executors.Executor) -> None:
     for seed in design.seeds:
         for cell, survey in surveys:
             name = f"{survey.name}-seed{seed}"
-            jobs.append(Job(cell, seed, folder / name, survey.specs))
+            jobs.append(Job(cell, seed, folder / name, survey.specs, design.tensorboard))
             entries[name] = Entry(cell.env_label, cell.agent_label, seed, name, survey.target)
     model_free = [cell.agent_label for cell, survey in surveys if survey.model_free]
     baseline = design.baseline or [*model_free, design.cells[-1].agent_label][0]

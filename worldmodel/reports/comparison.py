@@ -42,7 +42,8 @@ def compare(
         out: the study's folder. By default one under `runs/`, named for what it compares.
         workers: processes; by default one for each core. 0 runs in this process.
         ray: the address of a Ray cluster to run on instead, or "auto".
-        settings: any other of `Settings`, and `eval_env`, for all runs.
+        settings: any other of `Settings`, and `eval_env`, for all runs. With
+            `tensorboard=True`, each run also writes event files into its folder.
     """
     is_file = isinstance(envs, str | PathLike) and str(envs).lower().endswith(".toml")
     arguments = read_file(Path(envs)) if is_file else {"envs": envs}

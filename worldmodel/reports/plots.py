@@ -20,7 +20,8 @@ from worldmodel.reports.statistics import Estimate, interquartile_mean, mean_sha
 from worldmodel.reports.text import in_plot
 from worldmodel.reports.traces import Axis, Kind, Trace, common_target, grouped, until_solved
 
-MARKERS = "osD^vPX*"
+MARKERS = "osD^vPXh"
+STAR: dict[str, Any] = {"marker": "*", "s": 170, "edgecolor": "white", "linewidth": 0.6}
 MOST_POINTS = 200
 LOG_BEYOND = 4
 """The axis is logarithmic if some run is this many times as long as another."""
@@ -81,7 +82,7 @@ def _draw(traces: list[Trace], x: Axis, log: bool | None) -> Figure:
         _scale(axes, [trace for seeds in agents.values() for trace in seeds], x, log)
         _draw_env(axes, agents, x, styles)
     if len(envs) > 1:
-        tidy(panels[-1], f"all {len(envs)} environments", xlabel, "share of runs solved")
+        tidy(panels[-1], "all environments", xlabel, "share of runs solved")
         _scale(panels[-1], traces, x, log)
         _draw_aggregate(panels[-1], list(envs.values()), x, styles)
     _legend(figure, list(envs.values()), styles)
@@ -111,16 +112,16 @@ def _scale(axes: Axes, traces: Sequence[Trace], x: Axis, log: bool | None) -> No
         axes.xaxis.set_minor_formatter(NullFormatter())
     else:
         axes.xaxis.set_major_locator(MaxNLocator(5, steps=[1, 2, 5, 10]))
-    axes.xaxis.set_major_formatter(_tick)
+    axes.xaxis.set_major_formatter(_short)
 
 
-def _tick(value: float, position: int) -> str:
-    if abs(value) >= 1e6:
-        return f"{value / 1e6:g}M"
-    return f"{value / 1e3:g}k" if abs(value) >= 1e4 else f"{value:,g}"
+def _short(value: float, position: float = 0) -> str:
+    size, letter = (1e6, "M") if abs(value) >= 1e6 else (1e3, "k") if abs(value) >= 1e3 else (1, "")
+    return f"{value / size:.3g}{letter}"
 
 
 def _draw_env(axes: Axes, agents: Agents, x: Axis, styles: Styles) -> None:
+    target = common_target(agents)
     for agent, seeds in agents.items():
         curves = [(getattr(trace, x), trace.returns) for trace in seeds]
         grid = _shared_grid([times for times, _ in curves])
@@ -128,7 +129,11 @@ def _draw_env(axes: Axes, agents: Agents, x: Axis, styles: Styles) -> None:
             scores = np.array([np.interp(grid, *curve) for curve in curves])
             _draw_band(axes, grid, interquartile_mean(scores), agent, styles[agent])
         _draw_tails(axes, curves, grid[-1] if len(grid) else -math.inf, styles[agent])
-    if (target := common_target(agents)) is not None:
+        if target is not None:
+            median, known = until_solved(seeds, target, x).median
+            if known:
+                axes.scatter(median, target, color=styles[agent]["color"], zorder=4, **STAR)
+    if target is not None:
         axes.axhline(target, color=GREY, linestyle=":", linewidth=1.2, zorder=1)
 
 
@@ -149,7 +154,7 @@ def _draw_band(
 ) -> None:
     every = math.ceil(len(grid) / 10)
     axes.plot(grid, band.value, label=in_plot(agent), markevery=every, zorder=3, **style, **line)
-    step = "post" if line else None
+    step: Any = "post" if line else None
     axes.fill_between(grid, *band[1:], color=style["color"], alpha=0.18, lw=0, step=step)
 
 
@@ -163,11 +168,10 @@ def _draw_tails(
             later = _thinned(np.append(max(start, times[0]), times[times > start]))
             tails.append(np.column_stack([later, np.interp(later, times, returns)]))
     if tails:
-        faint = {"color": style["color"], "alpha": float(np.clip(2 / len(tails), 0.08, 0.7))}
+        faint = {"color": style["color"], "alpha": float(np.clip(2 / len(tails), 0.08, 0.6))}
         axes.add_collection(LineCollection(tails, lw=0.8, linestyle=style["linestyle"], **faint))
-        axes.scatter(
-            *np.array([tail[-1] for tail in tails]).T, s=9, marker=style["marker"], **faint
-        )
+        ends = np.array([tail[-1] for tail in tails])
+        axes.scatter(ends[:, 0], ends[:, 1], s=9, marker=style["marker"], **faint)
 
 
 def _draw_aggregate(axes: Axes, envs: list[Agents], x: Axis, styles: Styles) -> None:
@@ -207,7 +211,11 @@ def _legend(figure: Figure, envs: list[Agents], styles: Styles) -> None:
         labels.append(f"{in_plot(agent)} ({kind}{seeds})")
     if any(common_target(agents) is not None for agents in envs):
         handles.append(Line2D([], [], color=GREY, linestyle=":"))
-        labels.append("solved")
+        handles.append(Line2D([], [], color=GREY, linestyle="", marker="*", markersize=9))
+        labels += ["target", "solved (median)"]
+    if any(isinstance(drawn, LineCollection) for axes in figure.axes for drawn in axes.collections):
+        handles.append(Line2D([], [], color=GREY, linewidth=0.8))
+        labels.append("longer runs")
     fit = figure.get_figwidth() // (0.07 * max(map(len, labels)) + 0.55)
     columns = int(np.clip(fit, 1, len(labels)))
     figure.set_figheight(figure.get_figheight() + 0.2 * (math.ceil(len(labels) / columns) - 1))

@@ -6,6 +6,7 @@ import math
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
 from pathlib import Path
+from typing import Any
 from zipfile import BadZipFile
 
 import gymnasium as gym
@@ -75,7 +76,8 @@ def _monitor(file: Path) -> tuple[str, float, np.ndarray]:
     """The environment, the start time, and each episode's return, length and time."""
     with _reading(file):
         lines = file.read_text("utf-8-sig").splitlines()
-        about, columns, episodes = {}, None, []
+        about: dict[str, Any] = {}
+        columns, episodes = None, []
         for number, line in enumerate(lines, 1):
             cells = [cell.strip().lower() for cell in next(csv.reader([line]), [])]
             if line.startswith("#{"):

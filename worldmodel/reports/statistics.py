@@ -58,8 +58,8 @@ def ratio_of_medians(above: Censored, below: Censored) -> Estimate:
 def mean_share(shares: np.ndarray, seeds: list[int]) -> Estimate:
     """The mean of `shares` (tasks, points), resampling the seeds within each task."""
     rng, size = np.random.default_rng(0), (RESAMPLES, shares.shape[1])
-    draws = sum(rng.binomial(n, share, size) / n for n, share in zip(seeds, shares, strict=True))
-    return Estimate(shares.mean(axis=0), *_interval(draws / len(seeds), sum(seeds)))
+    draws = [rng.binomial(n, share, size) / n for n, share in zip(seeds, shares, strict=True)]
+    return Estimate(shares.mean(axis=0), *_interval(np.mean(draws, axis=0), sum(seeds)))
 
 
 def _picks(seeds: int, stream: int) -> np.ndarray:

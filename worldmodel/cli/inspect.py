@@ -1,0 +1,33 @@
+"""`worldmodel inspect`."""
+
+from dataclasses import dataclass
+from pathlib import Path
+
+from tyro.conf import Positional
+
+import worldmodel as wm
+
+
+@dataclass(frozen=True)
+class Inspect:
+    """Show in pictures how far a run's model can be trusted."""
+
+    folder: Positional[Path]
+    """The run's folder."""
+    env: str | None = None
+    """The environment, if the run was not started from a plain id."""
+    episodes: int = 5
+    """Fresh real episodes to try the model on. With 0, the run's last steps serve instead."""
+    horizon: int = 30
+    """How many steps to imagine ahead."""
+    out: Path | None = None
+    """A .png, .svg or .pdf file. Without it, inspect.png in the run's folder."""
+
+    def run(self) -> None:
+        from worldmodel.reports.text import printable
+
+        out = self.out or self.folder / "inspect.png"
+        found = wm.inspect(
+            self.folder, self.env, episodes=self.episodes, horizon=self.horizon, out=out
+        )
+        print(*map(printable, str(found).split("\n")), f"saved {out}", sep="\n")
