@@ -5,6 +5,9 @@ import importlib
 from collections.abc import Iterable
 from types import ModuleType
 
+RAISED_BY_ENV = "The environment raised this."
+"""The note on an exception that came out of an environment, which keeps its own type."""
+
 
 class WorldModelError(Exception):
     """The base of every error that names a mistake in the input."""

@@ -1,6 +1,6 @@
 """The one loop: gather real steps, fit the model, improve the policy in it, evaluate."""
 
-from collections.abc import Iterator
+from collections.abc import Generator
 from typing import NamedTuple
 
 import gymnasium as gym
@@ -17,32 +17,46 @@ class Pause(NamedTuple):
     """It is the turn of an evaluation."""
 
 
+class Schedule(NamedTuple):
+    """When to evaluate."""
+
+    every: int | None
+    """Real steps between evaluations. None follows each round."""
+    latest: int
+    """The step of the last evaluation so far, or -1."""
+    shared: bool
+    """Evaluation needs the same environment, which is only given up between episodes."""
+
+
 def loop(
-    trainer: Trainer, env: gym.Env, budget: int, seed: int, eval_every: int | None, shared: bool
-) -> Iterator[Pause]:
+    trainer: Trainer, env: gym.Env, budget: int, seed: int, schedule: Schedule
+) -> Generator[Pause, None, None]:
     """Take real steps up to `budget`, pausing after each round and for each evaluation.
 
-    An environment that is `shared` with evaluation is only given up between episodes.
+    What is due is worked out before each step, so a resumed run first does what it still owed.
     """
-    evaluation_owed = False
+    every, evaluated, shared = schedule
     with Shield().installed() as shield:
-        while trainer.steps < budget:
+        while True:
+            if improved := trainer.round_is_over(budget):
+                trainer.improve()
+
+            steps, last = trainer.steps, trainer.steps >= budget
+            due = steps if last else steps - steps % every if every else trainer.steps_learned
+            owed = due > evaluated and (due > 0 or trainer.logged > 0)
+            if evaluate := owed and (last or not (shared and trainer.in_episode)):
+                evaluated = steps
+            if improved or evaluate:
+                yield Pause(improved, evaluate)
+            if last:
+                return
+
             if not trainer.in_episode:
-                observation, info = env.reset(seed=episode_seed(seed, trainer.steps))
+                observation, info = env.reset(seed=episode_seed(seed, steps))
             action = trainer.ask(observation, info)
             with shield:
                 observation, reward, terminated, truncated, info = env.step(action)
                 trainer.tell(observation, reward, terminated, truncated, info)
-
-            if improved := trainer.round_is_over(budget):
-                trainer.improve()
-
-            last = trainer.steps == budget
-            evaluation_owed |= trainer.steps % eval_every == 0 if eval_every else improved
-            evaluate = last or (evaluation_owed and not (shared and trainer.in_episode))
-            if improved or evaluate:
-                yield Pause(improved, evaluate)
-            evaluation_owed &= not evaluate
 
 
 def episode_seed(seed: int, steps: int) -> int:

@@ -2,14 +2,25 @@
 
 import logging
 import math
-import sys
 
 from worldmodel.experiments.curves import Point
 
 
+def printable(text: str) -> str:
+    """One line, in which a name from a user's file cannot steer the terminal."""
+    return "".join(letter if letter.isprintable() else " " for letter in text)
+
+
+class _Printer(logging.Handler):
+    """Unlike a `StreamHandler`, it lets a closed pipe end the command."""
+
+    def emit(self, record: logging.LogRecord) -> None:
+        print(printable(record.getMessage()), flush=True)
+
+
 def show_log() -> None:
     logger = logging.getLogger("worldmodel")
-    logger.handlers = [logging.StreamHandler(sys.stdout)]
+    logger.handlers = [_Printer()]
     logger.setLevel(logging.INFO)
 
 
@@ -29,12 +40,12 @@ class Progress:
             _number(point.model_error, ".2g"),
             f"{point.seconds:.1f}",
             f"{point.eval_steps:,}",
-            *([] if math.isnan(point.gap) else [f"  exact gap {point.gap:.3g}"]),
+            *([] if math.isnan(point.gap) else [f" exact gap {point.gap:.3g}"]),
         )
 
     @staticmethod
     def _row(*cells: str) -> None:
-        print("".join(cell.rjust(13) for cell in cells), flush=True)
+        print(" ".join(cell.rjust(12) for cell in cells), flush=True)
 
 
 def _number(value: float, form: str) -> str:

@@ -19,6 +19,7 @@ class Shield:
     def __exit__(self, *error: object) -> None:
         self._up = False
         if self._pending:
+            self._pending = False
             raise KeyboardInterrupt
 
     def _handle(self, *details: Any) -> None:

@@ -11,6 +11,12 @@ from typing import Any
 import numpy as np
 import torch
 
+from worldmodel.errors import SettingsError
+
+
+def can_be_saved(kind: type) -> bool:
+    return hasattr(kind, "persists") or hasattr(kind, "state_dict")
+
 
 def snapshot(part: Any, name: str) -> Iterator[tuple[str, np.ndarray]]:
     if isinstance(part, torch.Tensor):
@@ -33,8 +39,8 @@ def restore(part: Any, name: str, saved: Mapping[str, np.ndarray]) -> Any:
         part.data = torch.tensor(saved[name], device=part.device)
     elif isinstance(part, np.ndarray):
         return saved[name].copy()
-    elif isinstance(part, np.generic | int | float):
-        return saved[name].item()
+    elif isinstance(part, np.generic | int | float) or (part is None and name in saved):
+        return saved[name].copy() if saved[name].ndim else saved[name].item()
     elif isinstance(part, torch.Generator):
         _restore_generator(part, saved[name])
     elif isinstance(part, np.random.Generator):
@@ -59,7 +65,14 @@ def _restore_generator(generator: torch.Generator, state: np.ndarray) -> None:
 
 def _children(part: Any) -> Mapping[Any, Any]:
     if hasattr(part, "persists"):
-        return {key: getattr(part, key) for key in part.persists}
+        children = {key: getattr(part, key) for key in part.persists}
+        for key, child in children.items():
+            if isinstance(child, dict | set | str):
+                raise SettingsError(
+                    f"{type(part).__name__}.{key} is a {type(child).__name__}, and `persists` "
+                    "takes numbers, arrays, tensors, generators and torch modules"
+                )
+        return children
     if isinstance(part, list):
         return dict(enumerate(part))
     return part.state_dict() if hasattr(part, "state_dict") else {}

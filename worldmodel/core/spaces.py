@@ -1,7 +1,9 @@
 """Gymnasium spaces to vectors and back: the only module that knows the kinds of spaces."""
 
-from collections.abc import Iterator, Mapping
+from collections.abc import Callable, Iterator, Mapping
+from copy import deepcopy
 from dataclasses import dataclass
+from functools import cached_property
 from typing import Any
 
 import numpy as np
@@ -11,6 +13,9 @@ from worldmodel.core.layout import Layout
 from worldmodel.errors import EnvError
 
 Path = tuple[Any, ...]
+
+ENDLESS = 1e30
+"""A bound beyond this, such as the largest float, stands for no bound."""
 
 
 def _is_text(space: spaces.Space) -> bool:
@@ -28,14 +33,23 @@ def _walk(space: spaces.Space, path: Path = ()) -> Iterator[tuple[Path, spaces.S
         yield path, space
 
 
-def _assemble(space: spaces.Space, leaves: Iterator[Any]) -> Any:
+def _blank(text: spaces.Space) -> str:
+    """A stand-in for text, which no model predicts."""
+    if isinstance(text, spaces.Text):
+        return text.character_list[0] * text.min_length
+    text = deepcopy(text)
+    text.seed(0)
+    return text.sample()
+
+
+def _assemble(
+    space: spaces.Space, leaves: Iterator[Any], fill: Callable[[spaces.Space], Any] = _blank
+) -> Any:
     if isinstance(space, spaces.Dict):
-        return {key: _assemble(part, leaves) for key, part in space.spaces.items()}
+        return {key: _assemble(part, leaves, fill) for key, part in space.spaces.items()}
     if isinstance(space, spaces.Tuple):
-        return tuple(_assemble(part, leaves) for part in space.spaces)
-    if isinstance(space, spaces.Text):
-        return space.character_list[0] * space.min_length
-    return space.sample() if _is_text(space) else next(leaves)
+        return tuple(_assemble(part, leaves, fill) for part in space.spaces)
+    return fill(space) if _is_text(space) else next(leaves)
 
 
 def _lay_out(space: spaces.Space) -> tuple[Layout, Any]:
@@ -67,7 +81,9 @@ class _Leaf:
 class Codec:
     """Writes the members of one space as vectors, and reads them back."""
 
-    def __init__(self, space: spaces.Space, name: str) -> None:
+    def __init__(self, space: Any, name: str) -> None:
+        if not isinstance(space, spaces.Space):
+            raise EnvError(f"{name}_space must be a Gymnasium space, not {space!r}")
         self.space, self.name = space, name
         parts = [(p, leaf, *_lay_out(leaf)) for p, leaf in _walk(space) if not _is_text(leaf)]
         self.layout = Layout.join([layout for _, _, layout, _ in parts])
@@ -92,11 +108,48 @@ class Codec:
     @property
     def column_names(self) -> list[str]:
         """A name for each column of a vector, such as `observation.speed` or `action.0`."""
-        names = [""] * self.layout.width
+        return sorted(self.places, key=self.places.__getitem__)
+
+    @cached_property
+    def places(self) -> dict[str, int]:
+        """Where each named column lies in a vector, in the order of the space itself."""
+        return {
+            self._label(leaf.path + index): place
+            for leaf in self._leaves
+            for place, index in enumerate(np.ndindex(leaf.space.shape or ()), leaf.columns.start)
+        }
+
+    @cached_property
+    def starts(self) -> np.ndarray:
+        """What to add to a vector, for its categories to be in the environment's own numbers."""
+        starts = np.zeros(self.layout.width)
         for leaf in self._leaves:
-            indices = np.ndindex(leaf.space.shape or ())
-            names[leaf.columns] = [self._label(leaf.path + index) for index in indices]
-        return names
+            starts[leaf.columns] = leaf.start
+        return starts
+
+    @property
+    def has_keys(self) -> bool:
+        """Whether its parts go by name, and not by position."""
+        return any(isinstance(key, str) for leaf in self._leaves for key in leaf.path)
+
+    def split(self, vectors: np.ndarray) -> dict[str, np.ndarray]:
+        """Many vectors as one array for each part of the space, under names such as `action`."""
+        return {
+            self._label(leaf.path): (vectors[:, leaf.columns] + leaf.start)
+            .astype(leaf.space.dtype)
+            .reshape(len(vectors), *leaf.space.shape or ())
+            for leaf in self._leaves
+        }
+
+    def batch(self, vectors: np.ndarray) -> Any:
+        """Many vectors as arrays, nested as the space is."""
+        arrays = iter(self.split(vectors).values())
+        return _assemble(self.space, arrays, lambda text: [_blank(text)] * len(vectors))
+
+    def matches(self, other: "Codec") -> bool:
+        """Whether both write the same columns. The bounds of numbers may differ."""
+        same = self.places == other.places and self.layout.sizes == other.layout.sizes
+        return same and np.array_equal(self.starts, other.starts)
 
     def encode(self, value: Any) -> np.ndarray:
         """A fresh vector for `value`, so an environment may reuse its own array."""
@@ -110,7 +163,7 @@ class Codec:
             for key in leaf.path:
                 value = value[key]
             array = np.asarray(value, float)
-        except (LookupError, TypeError, ValueError):
+        except (LookupError, TypeError, ValueError, OverflowError):
             raise EnvError(f"{self._label(leaf.path)} is missing or not numeric") from None
         if array.shape != leaf.space.shape:
             fault = f"has shape {array.shape}, but its space has {leaf.space.shape}"
@@ -144,41 +197,59 @@ class Codec:
 class Spaces:
     """All that an agent may know of an environment before its first step."""
 
-    def __init__(self, observation_space: spaces.Space, action_space: spaces.Space) -> None:
+    def __init__(self, observation_space: Any, action_space: Any) -> None:
+        self.observation_space, self.action_space = observation_space, action_space
         self.observations = Codec(observation_space, "observation")
         self.actions = Codec(action_space, "action")
         bounds = self.actions.layout
         if self.actions.text_fields:
             raise EnvError(f"{self.actions.text_fields[0]} is text, which no agent can choose")
-        if not np.isfinite([bounds.low, bounds.high]).all():
+        if (np.abs([bounds.low, bounds.high]) > ENDLESS).any():
             raise EnvError("the actions are unbounded: give their Box a finite low and high")
         self._everything = np.ones(bounds.mask_width, bool)
 
-    def mask(self, info: Mapping[str, Any] | None, ended: bool = False) -> np.ndarray:
-        """Which actions `info` allows. Once an episode has ended, none need be."""
+    @classmethod
+    def of(cls, env: Any) -> "Spaces":
+        return cls(getattr(env, "observation_space", None), getattr(env, "action_space", None))
+
+    def mask(self, info: Mapping[str, Any] | None, may_be_empty: bool = False) -> np.ndarray:
+        """Which actions `info` allows. At the end of an episode, it need allow none."""
         given = info.get("action_mask") if info else None
-        if given is None or ended:
+        if given is None:
             return self._everything
         if not len(self._everything):
             raise EnvError("info['action_mask'] needs a Discrete action space")
         mask = np.array(given, bool)
         if mask.shape != self._everything.shape:
             raise EnvError(f"action_mask has shape {mask.shape}, not {self._everything.shape}")
-        if not mask.any():
-            raise EnvError("action_mask allows no action")
-        return mask
+        if mask.any():
+            return mask
+        if may_be_empty:
+            return self._everything
+        raise EnvError("action_mask allows no action")
 
-    def check(self, env: Any) -> None:
-        """Refuse an environment whose observations or actions are not these."""
-        for ours, space in (
-            (self.observations, env.observation_space),
-            (self.actions, env.action_space),
+    def check(self, env: Any, whose: str = "the agent's") -> None:
+        """Refuse an environment whose observations are not these, or that lacks these actions."""
+        other = Spaces.of(env)
+        ours, theirs = self.actions.layout, other.actions.layout
+        if not self.observations.matches(other.observations):
+            own, found = self.observations, other.observations
+        elif (
+            not self.actions.matches(other.actions)
+            or beyond(theirs, np.array([ours.low, ours.high])).any()
         ):
-            if describe(ours.space) != describe(space):
-                raise EnvError(
-                    f"the environment's {ours.name} space is {space}, "
-                    f"but the agent's is {ours.space}"
-                )
+            own, found = self.actions, other.actions
+        else:
+            return
+        raise EnvError(
+            f"the environment's {own.name} space is {found.space}, but {whose} is {own.space}"
+        )
+
+
+def beyond(layout: Layout, numbers: np.ndarray) -> np.ndarray:
+    """Which numbers lie outside their bounds, by more than a rounding to float32."""
+    slack = 1e-6 * np.maximum(np.abs(layout.low), np.abs(layout.high))
+    return (numbers < layout.low - slack) | (numbers > layout.high + slack)
 
 
 def describe(space: spaces.Space) -> dict[str, Any]:

@@ -18,6 +18,8 @@ log = logging.getLogger(__name__)
 
 SHORTEST_ROUND = 50
 ROUND_GROWTH = 1.3
+CRAMMING_ROUNDS = 3
+"""A fresh agent that meets all its data at once needs more than one round on it."""
 
 
 class Trainer:
@@ -25,8 +27,13 @@ class Trainer:
 
     Args:
         make_agent: makes a fresh agent whose states hold the given history.
-        store: takes each new record to safety.
         choose_memory: says how many past steps the agent should remember.
+        reward_free: take every reward to be 0.
+
+    Attributes:
+        logged: how many of the transitions, at the start, were given and not gathered.
+        learned: how many transitions there were at the end of the last round.
+        store: takes each new record to safety.
     """
 
     persists = ("agent", "round_end", "learned", "model_error")
@@ -35,21 +42,27 @@ class Trainer:
         self,
         spaces: Spaces,
         make_agent: Callable[[History], Agent],
-        store: Callable[[np.ndarray], None],
         choose_memory: Callable[["Trainer"], int],
+        depth: int = 0,
+        reward_free: bool = False,
     ) -> None:
         self.spaces, self._make_agent = spaces, make_agent
-        self._store, self._choose_memory = store, choose_memory
+        self._choose_memory, self._reward_free = choose_memory, reward_free
+        self.store: Callable[[np.ndarray], None] = lambda record: None
         self.real = Replay(spaces.observations.layout, spaces.actions.layout)
         self.logged = self.learned = 0
         self.round_end, self.model_error = SHORTEST_ROUND, math.nan
         self.in_episode = False
         self._asked: tuple[np.ndarray, np.ndarray, bool, np.ndarray] | None = None
-        self.remember(0)
+        self.remember(depth)
 
     @property
     def steps(self) -> int:
         return len(self.real) - self.logged
+
+    @property
+    def steps_learned(self) -> int:
+        return self.learned - self.logged
 
     @property
     def policy(self) -> Policy:
@@ -86,40 +99,42 @@ class Trainer:
         return action
 
     def tell(
-        self, observation: Any, reward: Any, terminated: Any, truncated: Any, info: Any = None
+        self, observation: Any, reward: Any, terminated: bool, truncated: bool, info: Any = None
     ) -> None:
         if self._asked is None:
             raise SettingsError("ask for an action before telling its outcome")
         seen, action, first, mask = self._asked
         try:
-            following, reward = self.spaces.observations.encode(observation), read_reward(reward)
-            next_mask = self.spaces.mask(info, ended=terminated or truncated)
+            following = self.spaces.observations.encode(observation)
+            reward = 0.0 if self._reward_free else read_reward(reward)
+            next_mask = self.spaces.mask(None if terminated else info, may_be_empty=truncated)
         except EnvError as error:
             raise EnvError(f"step {self.steps + 1}: {error}") from None
         record = np.zeros(1, self.real.records.dtype)
         record[0] = seen, action, reward, following, terminated, truncated, first, mask, next_mask
-        self._store(record)
+        self.store(record)
         self.extend(record)
         self._asked, self.in_episode = None, not (terminated or truncated)
 
     def round_is_over(self, budget: int | None = None) -> bool:
         """A round that would end just short of the budget runs on to it."""
-        if budget is not None and budget < 1.15 * self.round_end:
-            return self.steps >= budget
-        return self.steps >= self.round_end
+        end = self.round_end
+        if budget is not None and self.logged + budget < 1.15 * end:
+            end = self.logged + budget
+        return self.learned < len(self.real) >= end
 
-    def improve(self) -> None:
+    def improve(self, rounds: int = 1) -> None:
         """End a round. Rounds lengthen, so that their total cost stays near that of the last."""
-        error = self.agent.improve(self.replay)
+        error = self._learn(rounds)
         if (depth := self._choose_memory(self)) != self.history.depth:
-            log.info(
-                "the last %d steps help to predict the next: the agent now remembers them", depth
-            )
+            log.info("the last %d steps help to predict the next: the agent remembers them", depth)
             self.remember(depth)
-            error = self.agent.improve(self.replay)
+            error = self._learn(rounds)
         self.model_error, self.learned = math.nan if error is None else error, len(self.real)
-        growth = int(len(self.real) * (ROUND_GROWTH - 1))
-        self.round_end = self.steps + max(SHORTEST_ROUND, growth)
+        self.round_end = self.learned + max(SHORTEST_ROUND, int(self.learned * (ROUND_GROWTH - 1)))
+
+    def _learn(self, rounds: int) -> float | None:
+        return [self.agent.improve(self.replay) for _ in range(rounds)][-1]
 
     def relive(self, records: np.ndarray, budget: int | None) -> None:
         """Go through stored steps as if they were new, to arrive where a stopped run stood."""
@@ -128,6 +143,11 @@ class Trainer:
             self.extend(records[at : at + 1])
             if self.round_is_over(budget):
                 self.improve()
+
+    def cram(self, records: np.ndarray) -> None:
+        """Learn from many steps at once, which takes an agent with a model."""
+        self.extend(records)
+        self.improve(CRAMMING_ROUNDS)
 
 
 def read_reward(reward: Any) -> float:

@@ -46,6 +46,9 @@ def to_csv(curve: Sequence[Point]) -> str:
 
 
 def from_csv(text: str) -> list[Point]:
+    rows = csv.DictReader(io.StringIO(text))
+    if not {*_COLUMNS, "returns"} <= set(rows.fieldnames or ()):
+        raise ValueError("its header is not that of a curve")
     return [
         Point(
             int(row["steps"]),
@@ -55,7 +58,7 @@ def from_csv(text: str) -> list[Point]:
             int(row["eval_steps"]),
             float(row["gap"] or "nan"),
         )
-        for row in csv.DictReader(io.StringIO(text))
+        for row in rows
     ]
 
 

@@ -4,7 +4,9 @@ import importlib.util
 import sys
 from collections.abc import Callable, Iterator, Mapping
 from contextlib import contextmanager
+from functools import partial
 from pathlib import Path
+from types import ModuleType
 from typing import Any
 
 import gymnasium as gym
@@ -12,7 +14,7 @@ from gymnasium.vector import AutoresetMode, VectorEnv
 from gymnasium.vector.utils import concatenate, create_empty_array, iterate
 
 import worldmodel.envs  # noqa: F401  (registers the built-in tasks)
-from worldmodel.errors import EnvError, MissingExtraError, suggest
+from worldmodel.errors import RAISED_BY_ENV, EnvError, MissingExtraError, WorldModelError, suggest
 from worldmodel.experiments.settings import EPISODE_CAP
 
 EnvSource = str | gym.Env | VectorEnv | Callable[..., gym.Env]
@@ -40,18 +42,21 @@ def opened(
     if is_instance(source) and kwargs:
         raise EnvError("env_kwargs cannot apply to an environment that is already made")
     made: Any = source if is_instance(source) else _make(source, dict(kwargs or {}))
+    env = Capped(made, cap, borrowed=made is source)
     try:
-        env = _Single(made) if isinstance(made, VectorEnv) else made
-        yield Capped(env, cap or (made.spec and made.spec.max_episode_steps) or EPISODE_CAP, made)
+        yield env
     finally:
-        if made is not source:
+        if not env.borrowed:
             made.close()
 
 
 class Capped(gym.Wrapper):
-    def __init__(self, env: gym.Env, cap: int, source: gym.Env | VectorEnv) -> None:
-        super().__init__(env)
-        self.cap, self.source, self._steps = cap, source, 0
+    """Ends every episode, checks the form of what comes back, and marks what is raised."""
+
+    def __init__(self, source: gym.Env | VectorEnv, cap: int | None, borrowed: bool) -> None:
+        super().__init__(_Single(source) if isinstance(source, VectorEnv) else source)
+        self.source, self.borrowed, self._steps = source, borrowed, 0
+        self.cap = cap or _time_limit(source) or EPISODE_CAP
 
     @property
     def threshold(self) -> float | None:
@@ -60,28 +65,36 @@ class Capped(gym.Wrapper):
 
     def reset(self, *, seed: int | None = None, options: Any = None) -> tuple[Any, Any]:
         self._steps = 0
-        return _parts(self.env.reset(seed=seed), "reset", "observation", "info")
+        return self._call("reset", ("observation", "info"), seed=seed)
 
     def step(self, action: Any) -> tuple[Any, Any, bool, bool, Any]:
-        names = "observation", "reward", "terminated", "truncated", "info"
-        observation, reward, terminated, truncated, info = _parts(
-            self.env.step(action), "step", *names
-        )
+        parts = "observation", "reward", "terminated", "truncated", "info"
+        observation, reward, terminated, truncated, info = self._call("step", parts, action)
         self._steps += 1
-        return (
-            observation,
-            reward,
-            bool(terminated),
-            bool(truncated) or self._steps >= self.cap,
-            info,
-        )
+        cut = bool(truncated) or self._steps >= self.cap
+        return observation, reward, bool(terminated), cut, info
+
+    def _call(self, method: str, parts: tuple[str, ...], *args: Any, **kwargs: Any) -> Any:
+        try:
+            returned = getattr(self.env, method)(*args, **kwargs)
+        except Exception as error:
+            error.add_note(RAISED_BY_ENV)
+            raise
+        complete = isinstance(returned, tuple | list) and len(returned) == len(parts)
+        if not (complete and isinstance(returned[-1], Mapping | None)):
+            raise EnvError(f"{method} must return ({', '.join(parts)}), as in Gymnasium 1.x")
+        return returned
 
 
-def _parts(returned: Any, method: str, *names: str) -> Any:
-    if isinstance(returned, tuple | list) and len(returned) == len(names):
-        if returned[-1] is None or isinstance(returned[-1], Mapping):
-            return returned
-    raise EnvError(f"{method} must return ({', '.join(names)}), as in Gymnasium 1.x")
+def _time_limit(env: gym.Env | VectorEnv) -> int | None:
+    """The limit that the environment states, in its spec or in a `TimeLimit` around it."""
+    if env.spec and env.spec.max_episode_steps:
+        return env.spec.max_episode_steps
+    while isinstance(env, gym.Wrapper):
+        if isinstance(env, gym.wrappers.TimeLimit):
+            return env._max_episode_steps
+        env = env.env
+    return None
 
 
 class _Single(gym.Env):
@@ -114,34 +127,56 @@ class _Single(gym.Env):
 
 
 def _make(source: Any, kwargs: dict[str, Any]) -> gym.Env | VectorEnv:
-    name = name_of(source)
+    if not (isinstance(source, str) or callable(source)):
+        kind = type(source).__name__
+        raise EnvError(f"an environment is an id, a gymnasium.Env or a function, not a {kind}")
     try:
-        if isinstance(source, str) and ".py:" in source:
-            env = _from_file(source)(**kwargs)
-        elif isinstance(source, str):
-            env = gym.make(source, **{"disable_env_checker": True, **kwargs})
-        else:
-            env = source(**kwargs)
+        env = (_maker(source) if isinstance(source, str) else source)(**kwargs)
+    except WorldModelError:
+        raise
     except gym.error.DependencyNotInstalled as error:
         extra = next((extra for extra in ("box2d", "mujoco") if extra in str(error).lower()), None)
         raise (MissingExtraError(extra, extra) if extra else EnvError(str(error))) from error
-    except (gym.error.Error, ImportError, OSError, SyntaxError, TypeError, ValueError) as error:
-        raise EnvError(f"cannot make {name}: {error}") from error
+    except Exception as error:
+        raise EnvError(f"cannot make {name_of(source)}: {type(error).__name__}: {error}") from error
     if not is_instance(env):
-        raise EnvError(f"{name} made a {type(env).__name__}, which is not a gymnasium.Env")
+        kind = type(env).__name__
+        raise EnvError(f"{name_of(source)} made a {kind}, which is not a gymnasium.Env")
     return env
 
 
-def _from_file(source: str) -> Callable[..., Any]:
-    file, _, name = source.rpartition(":")
-    path = Path(file).expanduser().resolve()
+def _maker(source: str) -> Callable[..., Any]:
+    """What makes `Name-v0`, or a name from a module or file: an id, a class or a function."""
+    home, _, name = source.rpartition(":")
+    if source.endswith(".py"):
+        raise EnvError(f"name the class or function too, as in {source}:MyEnv")
+    module = _import(home) if home else None
+    if module and callable(getattr(module, name, None)):
+        return getattr(module, name)
+    if module and name.isidentifier() and name not in gym.registry:
+        makers = [key for key, value in vars(module).items() if callable(value)]
+        raise EnvError(f"{home} has no class or function {name!r}: {suggest(name, makers)}")
+    return partial(gym.make, name, disable_env_checker=True)
+
+
+def _import(home: str) -> ModuleType:
+    path = Path(home).expanduser().resolve() if home.endswith(".py") else None
+    # A file finds its neighbours, and a module in the current folder is found, as by a script.
+    if (folder := str(path.parent if path else Path.cwd())) not in sys.path:
+        sys.path.append(folder)
+    return _run_file(path) if path else importlib.import_module(home)
+
+
+def _run_file(path: Path) -> ModuleType:
     spec = importlib.util.spec_from_file_location(f"_worldmodel_env_{path.stem}", path)
     assert spec and spec.loader
+    known = sys.modules.get(spec.name)
+    if known and known.__file__ == str(path):  # it may hold a connection, so it runs only once
+        return known
     module = sys.modules[spec.name] = importlib.util.module_from_spec(spec)
-    if str(path.parent) not in sys.path:  # so that it finds its neighbours, as a script would
-        sys.path.append(str(path.parent))
-    spec.loader.exec_module(module)
-    if not callable(getattr(module, name, None)):
-        makers = [key for key, value in vars(module).items() if callable(value)]
-        raise EnvError(f"{file} has no class or function {name!r}: {suggest(name, makers)}")
-    return getattr(module, name)
+    try:
+        spec.loader.exec_module(module)
+    except BaseException:
+        del sys.modules[spec.name]
+        raise
+    return module

@@ -67,7 +67,7 @@ class Evaluator:
             self.optimum = float(self.mdp.start @ solve(self.mdp, horizon=env.cap).values)
 
     def __call__(self, policy: Policy, seeds: range) -> Evaluation:
-        returns, lengths = zip(*(self._play(policy, seed) for seed in seeds), strict=True)
+        returns, lengths = zip(*(play(policy, self.env, seed) for seed in seeds), strict=True)
         if self.mdp is None or policy.history.depth:
             return Evaluation(returns, sum(lengths))
         actions = self._tabulate(policy, self.mdp)
@@ -75,18 +75,6 @@ class Evaluator:
             return Evaluation(returns, sum(lengths))
         exact = float(self.mdp.start @ evaluate_policy(self.mdp, actions, horizon=self.env.cap))
         return Evaluation(returns, sum(lengths), exact, max(0.0, self.optimum - exact))
-
-    def _play(self, policy: Policy, seed: int) -> tuple[float, int]:
-        policy.reset()
-        total, steps, over = 0.0, 0, False
-        observation, info = self.env.reset(seed=seed)
-        try:
-            while not over:
-                observation, reward, ended, cut, info = self.env.step(policy.act(observation, info))
-                total, steps, over = total + read_reward(reward), steps + 1, ended or cut
-        except EnvError as error:
-            raise EnvError(f"step {steps + 1} of an evaluation episode: {error}") from None
-        return total, steps
 
     def _tabulate(self, policy: Policy, mdp: MDP) -> list[float]:
         spaces, mask = policy.spaces, getattr(self.env.unwrapped, "action_mask", None)
@@ -96,6 +84,20 @@ class Evaluator:
             action = policy.act(spaces.observations.decode(np.array([state])), info)
             actions.append(spaces.actions.encode(action)[0])
         return actions
+
+
+def play(policy: Policy, env: gym.Env, seed: int) -> tuple[float, int]:
+    """The return and the length of one episode."""
+    policy.reset()
+    total, steps, over = 0.0, 0, False
+    observation, info = env.reset(seed=seed)
+    try:
+        while not over:
+            observation, reward, ended, cut, info = env.step(policy.act(observation, info))
+            total, steps, over = total + read_reward(reward), steps + 1, ended or cut
+    except EnvError as error:
+        raise EnvError(f"step {steps + 1} of an evaluation episode: {error}") from None
+    return total, steps
 
 
 def _true_mdp(env: Capped) -> MDP | None:

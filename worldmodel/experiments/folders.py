@@ -1,5 +1,6 @@
 """A run on disk. docs/formats.md describes the files."""
 
+import csv
 import itertools
 import json
 import os
@@ -7,101 +8,121 @@ import re
 import time
 import zlib
 from collections.abc import Iterator, Mapping, Sequence
-from contextlib import contextmanager
-from dataclasses import asdict, dataclass
+from contextlib import contextmanager, suppress
+from dataclasses import asdict
 from pathlib import Path
-from typing import Any, BinaryIO
+from typing import BinaryIO, NamedTuple
 
 import filelock
 import numpy as np
 import safetensors.numpy
 from safetensors import SafetensorError
 
-from worldmodel.errors import RunError
+from worldmodel.core.spaces import Spaces, rebuild
+from worldmodel.core.transitions import columns, record_type
+from worldmodel.data.faults import first_fault
+from worldmodel.errors import EnvError, RunError
 from worldmodel.experiments import curves
-from worldmodel.experiments.settings import Settings, validate
+from worldmodel.experiments.config import FORMAT, Config
+from worldmodel.experiments.settings import validate
 
-FORMAT = 1
 CONFIG, CURVE, AGENT = "config.json", "curve.csv", "agent.safetensors"
 TRANSITIONS, LOGGED, LOCK = "transitions.bin", "logged.bin", ".lock"
 
+Folder = str | os.PathLike[str]
 
-@dataclass(frozen=True, kw_only=True)
-class Config:
-    format: int = FORMAT
-    env: str
-    """The environment's name, for people to read."""
-    env_id: str | None
-    """What the user typed to make it, if that was text."""
-    settings: Settings
-    """With `agent`, `target` and `device` resolved."""
-    observation_space: dict[str, Any]
-    action_space: dict[str, Any]
-    versions: dict[str, str]
+_DAMAGE = (
+    OSError,
+    ValueError,
+    LookupError,
+    TypeError,
+    AttributeError,
+    AssertionError,
+    OverflowError,
+    RecursionError,
+    EnvError,
+    SafetensorError,
+    csv.Error,
+)
 
-    def plain_env_id(self) -> str:
-        """The id, unless making it would import a module or open a file that the folder names."""
-        if self.env_id is None:
-            raise RunError(f"the run was not started from an id, so pass its env ({self.env})")
-        if ":" in self.env_id:
-            raise RunError(f"making {self.env_id!r} imports code: if you trust it, pass it as env")
-        return self.env_id
+
+class Saved(NamedTuple):
+    """What a folder holds, checked against itself."""
+
+    config: Config
+    spaces: Spaces
+    records: np.ndarray
+    """Every transition, logged ones first."""
+    covered: int
+    """How many of them the checkpoint has seen."""
+    checkpoint: dict[str, np.ndarray] | None
 
 
 class RunFolder:
     """Anyone may read it. Writing takes its lock."""
 
-    def __init__(self, path: str | os.PathLike[str]) -> None:
+    def __init__(self, path: Folder) -> None:
         self.path = Path(path).expanduser().absolute()
         self._journal: BinaryIO | None = None
         self._lock = filelock.FileLock(self.path / LOCK, timeout=0, thread_local=False)
         self._synced = time.monotonic()
 
     @classmethod
-    def create(cls, path: str | os.PathLike[str] | None, config: Config) -> "RunFolder":
+    def create(cls, path: Folder | None, config: Config, logged: np.ndarray) -> "RunFolder":
         """A new, locked run: at `path`, or else under a fresh name in `runs/`."""
         folder = cls(_fresh_path(config) if path is None else path)
-        with folder._writing():
-            folder.path.mkdir(parents=True, exist_ok=True)
-            folder._refuse_if_used()
-            folder.lock()
-            folder._refuse_if_used()
-        folder.write_config(config)
+        try:
+            with folder._writing():
+                folder.path.mkdir(parents=True, exist_ok=True)
+                folder._refuse_if_used()
+                folder.lock()
+                folder._refuse_if_used()
+            if len(logged):
+                folder._replace(LOGGED, logged.tobytes())
+            folder.write_config(config)  # last: this is what makes it a run
+        except BaseException:
+            folder.close()
+            raise
         return folder
 
     def _refuse_if_used(self) -> None:
         if {file.name for file in self.path.iterdir()} - {LOCK, f"{CONFIG}.new"}:
-            self.close()
             raise RunError(f"{self.path} is not empty: choose another folder, or resume that run")
 
-    def lock(self) -> None:
-        try:
-            with self._writing():
-                self._lock.acquire()
-        except RunError as error:
-            if isinstance(error.__cause__, filelock.Timeout):
-                raise RunError(f"{self.path} is being written by another process") from None
-            raise
+    def lock(self, gathered: np.ndarray | None = None) -> None:
+        """Take the folder for writing, unless it has gained steps since `gathered` was read."""
+        journal = self.path / TRANSITIONS
+        with self._writing(), suppress(filelock.Timeout):
+            self._lock.acquire()
+            size = journal.stat().st_size if journal.exists() else 0
+            if gathered is None or size // gathered.itemsize == len(gathered):
+                return
+            self._lock.release()
+        raise RunError(f"{self.path} is being written by another process")
+
+    @property
+    def is_locked(self) -> bool:
+        return self._lock.is_locked
+
+    @property
+    def has_checkpoint(self) -> bool:
+        return (self.path / AGENT).exists()
 
     def close(self) -> None:
+        self._close_journal()
+        self._lock.release()
+
+    def _close_journal(self) -> None:
         if self._journal:
             self._journal.close()
             self._journal = None
-        self._lock.release()
 
     @contextmanager
     def reading(self, name: str) -> Iterator[Path]:
         """Whatever goes wrong in making sense of a file is reported as damage to it."""
         try:
             yield self.path / name
-        except (
-            OSError,
-            ValueError,
-            LookupError,
-            TypeError,
-            AttributeError,
-            SafetensorError,
-        ) as error:
+        except _DAMAGE as error:
             raise RunError(f"{self.path / name} is damaged or missing: {error}") from error
 
     @contextmanager
@@ -109,20 +130,17 @@ class RunFolder:
         try:
             yield
         except OSError as error:
-            raise RunError(f"cannot write to {self.path}: {error.strerror}") from error
+            raise self._unwritable(error) from error
+
+    def _unwritable(self, error: OSError) -> RunError:
+        return RunError(f"cannot write to {self.path}: {error.strerror}")
 
     def _replace(self, name: str, content: bytes) -> None:
-        """A reader, or a crash, sees the old file or the new one, and never half of either."""
-        draft = self.path / f"{name}.new"
-        with self._writing():
-            with draft.open("wb") as file:
-                file.write(content)
-                file.flush()
-                os.fsync(file.fileno())
-            draft.replace(self.path / name)
+        with self._writing(), replacing(self.path / name) as file:
+            file.write(content)
 
     def write_config(self, config: Config) -> None:
-        self._replace(CONFIG, json.dumps(asdict(config), indent=2, default=repr).encode())
+        self._replace(CONFIG, json.dumps(asdict(config), indent=2).encode())
 
     def read_config(self) -> Config:
         if not (self.path / CONFIG).is_file():
@@ -143,12 +161,9 @@ class RunFolder:
         with self.reading(CURVE) as file:
             return curves.from_csv(file.read_text("utf-8-sig")) if file.exists() else []
 
-    def write_logged(self, records: np.ndarray) -> None:
-        self._replace(LOGGED, records.tobytes())
-
     def append(self, record: np.ndarray) -> None:
-        """Hand one transition to the system at once, and to the disk within a second."""
-        with self._writing():
+        """Hand one transition to the system at once, and to the disk about once a second."""
+        try:
             if self._journal is None:
                 self._journal = (self.path / TRANSITIONS).open("ab", buffering=0)
                 size = self._journal.tell()
@@ -156,32 +171,75 @@ class RunFolder:
             content = record.tobytes()
             while content:
                 content = content[self._journal.write(content) :]
-            if time.monotonic() > self._synced + 1:
-                self._sync()
+        except OSError as error:
+            self._close_journal()  # so that the next try starts on a whole record
+            raise self._unwritable(error) from error
+        if time.monotonic() > self._synced + 1:
+            self._sync()
 
     def _sync(self) -> None:
         if self._journal:
-            os.fsync(self._journal.fileno())
+            with self._writing():
+                os.fsync(self._journal.fileno())
         self._synced = time.monotonic()
 
-    def read_records(self, name: str, kind: np.dtype) -> np.ndarray:
-        with self.reading(name) as file:
-            return np.fromfile(file, kind) if file.exists() else np.zeros(0, kind)
-
-    def write_checkpoint(self, arrays: Mapping[str, np.ndarray]) -> None:
-        with self._writing():
-            self._sync()  # a checkpoint must never be ahead of its transitions
-        whole = {name: np.array(array, order="C") for name, array in arrays.items()}
+    def write_checkpoint(self, arrays: Mapping[str, np.ndarray], records: np.ndarray) -> None:
+        """Save what was learned from `records`."""
+        self._sync()  # a checkpoint must never be ahead of its transitions
+        seen = {"records": len(records), "records_checksum": zlib.crc32(records.view(np.uint8))}
+        whole = {name: np.array(array, order="C") for name, array in {**arrays, **seen}.items()}
         self._replace(AGENT, safetensors.numpy.save({**whole, "checksum": _checksum(whole)}))
 
-    def read_checkpoint(self) -> dict[str, np.ndarray] | None:
+    def read(self) -> Saved:
+        """The checkpoint is read before the transitions, so a run may be writing meanwhile."""
+        config, checkpoint = self.read_config(), self._read_checkpoint()
+        with self.reading(CONFIG):
+            spaces = Spaces(rebuild(config.observation_space), rebuild(config.action_space))
+            logged = self._read_records(LOGGED, spaces)
+        gathered = self._read_records(TRANSITIONS, spaces)
+        records = np.frombuffer(logged.tobytes() + gathered.tobytes(), logged.dtype)
+        covered, whole = 0, len(logged) == config.logged
+        if checkpoint is not None:
+            with self.reading(AGENT):
+                covered, checksum = int(checkpoint["records"]), checkpoint["records_checksum"]
+                whole &= bool(zlib.crc32(records[:covered].view(np.uint8)) == checksum)
+        if not whole:
+            raise RunError(f"the transitions in {self.path} are damaged or missing")
+        return Saved(config, spaces, records, covered, checkpoint)
+
+    def _read_records(self, name: str, spaces: Spaces) -> np.ndarray:
+        kind = record_type(spaces.observations.layout, spaces.actions.layout)
+        with self.reading(name) as file:
+            content = file.read_bytes() if file.exists() else b""
+            records = np.frombuffer(content, kind, len(content) // kind.itemsize)
+            if fault := first_fault(columns(records), spaces):
+                raise ValueError(f"in transition {fault.row + 1}, {fault.cause}")
+            return records
+
+    def _read_checkpoint(self) -> dict[str, np.ndarray] | None:
         with self.reading(AGENT) as file:
-            if not file.exists() and not (self.path / CURVE).exists():
+            if not (self.path / CURVE).exists() and not file.exists():
                 return None  # stopped within its first round
             arrays = safetensors.numpy.load(file.read_bytes())
             if arrays.pop("checksum") != _checksum(arrays):
                 raise ValueError("its checksum does not match")
             return arrays
+
+
+@contextmanager
+def replacing(path: Path) -> Iterator[BinaryIO]:
+    """A reader, or a crash, sees the old file or the new one, and never half of either."""
+    draft = path.with_name(f"{path.name}.new")
+    draft.unlink(missing_ok=True)  # in a stranger's folder it could be a link to anywhere
+    try:
+        with draft.open("xb") as file:
+            yield file
+            file.flush()
+            os.fsync(file.fileno())
+        draft.replace(path)
+    except BaseException:
+        draft.unlink(missing_ok=True)
+        raise
 
 
 def _checksum(arrays: Mapping[str, np.ndarray]) -> np.ndarray:

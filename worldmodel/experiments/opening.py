@@ -2,26 +2,35 @@
 
 import logging
 import platform
+import reprlib
+from collections.abc import Iterator
+from contextlib import contextmanager
 from dataclasses import replace
 from importlib.metadata import version
-from os import PathLike
 from typing import Any
 
 import gymnasium as gym
+import numpy as np
 
 from worldmodel import __version__
 from worldmodel.core.history import History
-from worldmodel.core.spaces import Spaces, describe, rebuild
+from worldmodel.core.networks import one_thread
+from worldmodel.core.snapshots import can_be_saved
+from worldmodel.core.spaces import Spaces, describe
+from worldmodel.core.trainer import Trainer
+from worldmodel.data.columns import Roles
 from worldmodel.errors import SettingsError
-from worldmodel.experiments.agents import AgentSpec, resolve
-from worldmodel.experiments.folders import CONFIG, Config, RunFolder
+from worldmodel.experiments import checkpoints
+from worldmodel.experiments.agents import AgentSpec, Recipe, resolve
+from worldmodel.experiments.config import Config, survives_json
+from worldmodel.experiments.folders import Folder, RunFolder, Saved
+from worldmodel.experiments.logged import DataSource, read_data
 from worldmodel.experiments.resources import check_memory, choose_device
 from worldmodel.experiments.run import Run
-from worldmodel.experiments.settings import Settings, validate
+from worldmodel.experiments.settings import MOST_STEPS, Settings, validate
+from worldmodel.experiments.trainers import has_model, make_trainer, study
 
 log = logging.getLogger(__name__)
-
-Folder = str | PathLike[str]
 
 
 def start(
@@ -29,41 +38,67 @@ def start(
     action_space: gym.Space,
     agent: AgentSpec = "auto",
     *,
+    data: DataSource | None = None,
+    columns: Roles | None = None,
     out: Folder | None = None,
     **settings: Any,
 ) -> Run:
-    """A run for a control loop of your own: `ask` it for actions, and `tell` it the outcomes."""
-    spaces = Spaces(observation_space, action_space)
-    return create(spaces, agent, validate(Settings, settings), out, "ask-tell", None)
+    """A run for a control loop of your own: `ask` it for actions, and `tell` it the outcomes.
+
+    The arguments are those of `train`. With `data`, the agent has learned before it is first asked.
+    """
+    chosen, spaces = validate(Settings, settings), Spaces(observation_space, action_space)
+    logged = read_data(data, columns, observation_space, action_space)[1]
+    run = create(spaces, logged, agent, chosen, out, env="ask-tell")
+    with _closed_on_error(run):
+        catch_up(run, logged)
+    return run
 
 
 def create(
     spaces: Spaces,
+    logged: np.ndarray,
     agent: AgentSpec,
     settings: Settings,
     out: Folder | None,
-    env: str,
-    env_id: str | None,
+    **names: Any,
 ) -> Run:
-    """Check all that can be checked before a real step, and only then make the folder."""
-    history = History(spaces.observations.layout, spaces.actions.layout, settings.memory or 0)
+    """Check all that can be checked before a real step, and only then make the folder.
+
+    `names` are the fields of `Config` that say which environments the run has.
+    """
+    history = _history(spaces, settings)
     recipe = resolve(agent, history.layout, history.actions)
-    check_memory(history, settings.steps or 0, "neural" in recipe.parts)
+    _check_memory(history, recipe, settings, len(logged))
+    unsaved = {
+        name: reprlib.repr(value)
+        for name, value in settings.env_kwargs.items()
+        if not survives_json(value)
+    }
     device = choose_device(settings.device, history.layout.features)
+    kwargs = settings.env_kwargs | unsaved
     versions = {name: version(name) for name in ("gymnasium", "numpy", "torch")}
     config = Config(
-        env=env,
-        env_id=env_id,
-        settings=replace(settings, agent=recipe.name, device=device),
-        observation_space=describe(spaces.observations.space),
-        action_space=describe(spaces.actions.space),
+        **names,
+        settings=replace(settings, agent=recipe.name, device=device, env_kwargs=kwargs),
+        unsaved_kwargs=tuple(unsaved),
+        logged=len(logged),
+        observation_space=describe(spaces.observation_space),
+        action_space=describe(spaces.action_space),
         versions={"worldmodel": __version__, "python": platform.python_version(), **versions},
     )
-    run = Run(config, spaces, recipe)
-    run.attach(RunFolder.create(out, config))
+    trainer = make_trainer(spaces, recipe, config.settings, len(logged))
+    if settings.steps == 0 and not has_model(trainer):
+        raise SettingsError(
+            f"{recipe.name} has no model, so with no real step it cannot tell where the data "
+            "ends: choose a model-based agent such as auto, or give an env and steps"
+        )
+    if settings.reward_free:
+        logged["reward"] = 0
+    run = Run(config, trainer, RunFolder.create(out, config, logged))
     if left_out := spaces.observations.text_fields:
         log.warning("text is left out of what the agent sees: %s", ", ".join(left_out))
-    log.info("agent %s on %s, saving to %s", recipe.name, env, run.folder)
+    log.info("agent %s on %s, saving to %s", recipe.name, config.env, run.folder)
     return run
 
 
@@ -72,37 +107,94 @@ def load(folder: Folder, agent: AgentSpec | None = None) -> Run:
 
     Give `agent` if the run was made with classes of your own.
     """
-    return open_saved(RunFolder(folder), agent, writable=False)
+    storage = RunFolder(folder)
+    saved = storage.read()
+    run = _restore(storage, saved, agent, replace(saved.config.settings, device="cpu"))
+    run.trainer.extend(saved.records[len(run.trainer.real) :])
+    return run
 
 
 def reopen(folder: Folder, agent: AgentSpec | None = None) -> Run:
     """A saved run, ready for more of `ask` and `tell`."""
-    return open_saved(RunFolder(folder), agent, writable=True)
+    storage = RunFolder(folder)
+    saved = storage.read()
+    run = take_over(storage, saved, agent, steps=None)
+    with _closed_on_error(run):
+        catch_up(run, saved.records)
+    return run
 
 
-def open_saved(folder: RunFolder, agent: AgentSpec | None, writable: bool) -> Run:
-    config = folder.read_config()
-    with folder.reading(CONFIG):
-        spaces = Spaces(rebuild(config.observation_space), rebuild(config.action_space))
-    settings = config.settings
-    history = History(spaces.observations.layout, spaces.actions.layout, settings.memory or 0)
+def take_over(storage: RunFolder, saved: Saved, agent: AgentSpec | None, steps: int | None) -> Run:
+    """Open a saved run for a total of `steps`. Nothing is written until every check has passed."""
+    settings, gathered = saved.config.settings, saved.records[saved.config.logged :]
+    if steps is not None and steps < len(gathered):
+        raise SettingsError(f"steps is a total, and the run already has {len(gathered):,}")
+    history = _history(saved.spaces, settings)
+    # A run that was trained on CUDA goes on anywhere.
+    device = choose_device("auto" if settings.device == "cuda" else "cpu", history.layout.features)
+    settings = replace(settings, steps=steps, device=device)
+    _check_memory(history, _recipe(saved, agent), settings, saved.config.logged)
+    run = _restore(storage, saved, agent, settings)
+    storage.lock(gathered)
+    with _closed_on_error(run):
+        storage.write_config(run.config)
+    return run
+
+
+def catch_up(run: Run, records: np.ndarray) -> None:
+    """Learn from those of the run's `records` that its agent has not seen, and save that."""
+    trainer, learned = run.trainer, run.trainer.learned
+    with run.learning():
+        if len(trainer.real) < trainer.logged:
+            log.info("learning from %s logged steps", f"{trainer.logged:,}")
+            study(trainer, records[: trainer.logged])
+        trainer.relive(records[len(trainer.real) :], run.settings.steps)
+    if trainer.learned > learned:
+        run.save()
+
+
+def _restore(storage: RunFolder, saved: Saved, agent: AgentSpec | None, settings: Settings) -> Run:
+    recipe = _recipe(saved, agent)
+    trainer = make_trainer(saved.spaces, recipe, settings, saved.config.logged)
+    if all(isinstance(part, str) or can_be_saved(part) for part in recipe.parts):
+        seconds = checkpoints.restore(storage, saved, trainer)
+    else:
+        seconds = _relearn(trainer, saved)
+    return Run(replace(saved.config, settings=settings), trainer, storage, seconds)
+
+
+def _relearn(trainer: Trainer, saved: Saved) -> float:
+    if saved.covered:
+        log.warning("a part of this agent lists no `persists`, so the agent learns afresh")
+        with one_thread():
+            study(trainer, saved.records[: saved.covered])
+    return 0.0
+
+
+def _recipe(saved: Saved, agent: AgentSpec | None) -> Recipe:
+    name, history = saved.config.settings.agent, _history(saved.spaces, saved.config.settings)
     try:
-        recipe = resolve(agent or settings.agent, history.layout, history.actions)
+        recipe = resolve(agent or name, history.layout, history.actions)
     except SettingsError as error:
         raise SettingsError(f"{error} (pass agent= if the run used classes of your own)") from None
-    if recipe.name != settings.agent:
-        raise SettingsError(f"{folder.path} holds a run of {settings.agent}, not {recipe.name}")
-    # A run that was trained on CUDA opens anywhere.
-    device = choose_device(
-        "auto" if writable and settings.device == "cuda" else "cpu", history.layout.features
-    )
-    run = Run(replace(config, settings=replace(settings, device=device)), spaces, recipe)
+    if recipe.name != name:
+        raise SettingsError(f"this is a run of {name}, not of {recipe.name}")
+    return recipe
+
+
+def _history(spaces: Spaces, settings: Settings) -> History:
+    return History(spaces.observations.layout, spaces.actions.layout, settings.memory or 0)
+
+
+def _check_memory(history: History, recipe: Recipe, settings: Settings, logged: int) -> None:
+    steps = MOST_STEPS if settings.steps is None else settings.steps
+    check_memory(history, logged + steps, "neural" in recipe.parts)
+
+
+@contextmanager
+def _closed_on_error(run: Run) -> Iterator[None]:
     try:
-        if writable:
-            folder.lock()
-        run.attach(folder, writable)
-        run.restore()
+        yield
     except BaseException:
-        folder.close()
+        run.storage.close()
         raise
-    return run

@@ -62,6 +62,8 @@ class Settings:
             raise SettingsError(f"effort must be above 0 and at most 1000, not {self.effort}")
         if (self.memory or 0) > 64:
             raise SettingsError(f"memory must be at most 64 steps, not {self.memory}")
+        if self.seed >= 2**63:
+            raise SettingsError(f"seed must be below 2**63, not {self.seed}")
         if self.target is not None and math.isnan(self.target):
             raise SettingsError("target must be a number, not NaN")
 

@@ -1,36 +1,49 @@
-"""Training on an environment: `train` and `resume`."""
+"""Training on an environment, on logged data, or on both: `train` and `resume`."""
 
 import logging
-import time
-from collections.abc import Callable
-from contextlib import ExitStack, closing
+import shlex
+from collections.abc import Callable, Iterator, Mapping
+from contextlib import ExitStack, closing, contextmanager
 from dataclasses import replace
-from typing import Any
+from typing import Any, NamedTuple
 
-from gymnasium.wrappers import TransformReward
+import gymnasium as gym
+import numpy as np
 
 from worldmodel.core.networks import one_thread
 from worldmodel.core.spaces import Spaces
+from worldmodel.data.columns import Roles
 from worldmodel.errors import SettingsError
 from worldmodel.experiments.agents import AgentSpec
 from worldmodel.experiments.curves import Point, reason_to_stop
-from worldmodel.experiments.environments import Capped, EnvSource, name_of, opened
+from worldmodel.experiments.environments import Capped, EnvSource, is_instance, name_of, opened
 from worldmodel.experiments.evaluation import FIRST_SEED, Evaluator
-from worldmodel.experiments.folders import RunFolder
-from worldmodel.experiments.opening import Folder, create, open_saved
+from worldmodel.experiments.folders import Folder, RunFolder
+from worldmodel.experiments.logged import DataSource, read_data
+from worldmodel.experiments.opening import catch_up, create, take_over
 from worldmodel.experiments.run import Run
 from worldmodel.experiments.settings import MOST_STEPS, Settings, validate
-from worldmodel.loop import loop
+from worldmodel.loop import Pause, Schedule, loop
 
 log = logging.getLogger(__name__)
 
 Callback = Callable[[Point], object]
 
 
+class _Envs(NamedTuple):
+    real: Capped | None
+    twin: Capped | None
+    """The one to evaluate on, which may be `real` itself."""
+
+
 def train(
-    env: EnvSource,
+    env: EnvSource | None = None,
     agent: AgentSpec = "auto",
     *,
+    data: DataSource | None = None,
+    columns: Roles | None = None,
+    observation_space: gym.Space | None = None,
+    action_space: gym.Space | None = None,
     out: Folder | None = None,
     eval_env: EnvSource | None = None,
     callback: Callback | None = None,
@@ -41,25 +54,44 @@ def train(
     Args:
         env: an id, an environment, or a function that makes one.
         agent: a name such as "neural+mpc" or "dqn", or classes of your own.
+        data: transitions to start from: a CSV or `.npz` file, arrays by name, a Minari dataset
+            or an earlier run. With no `env`, or with `steps=0`, they are all that is learned from.
+        columns: which columns of `data` play which role, where their names do not say.
+        observation_space: that of `data`, where there is no environment to give it.
+        action_space: likewise. Without them, the spaces are inferred.
         out: the run's folder. Without it, a fresh one under `runs/`.
         eval_env: a cheaper twin to evaluate on.
         callback: called with a `Point` after each round and each evaluation.
         settings: any of `Settings`, such as `steps`, `seed`, `gamma` and `eval_episodes`.
     """
     chosen = validate(Settings, settings)
-    if chosen.steps == 0:
-        raise SettingsError("steps must be at least 1")
+    if env is None and (data is None or chosen.steps):
+        raise SettingsError("give an env to take real steps in, or else data and no steps")
+    if data is None and chosen.steps == 0:
+        raise SettingsError("steps must be at least 1, unless there is data to learn from")
     with ExitStack() as stack:
-        real, twin = _open_envs(stack, env, eval_env, chosen)
-        spaces = Spaces(real.observation_space, real.action_space)
-        spaces.check(twin or real)
-        if chosen.target is None:
-            chosen = replace(chosen, target=real.threshold)
+        envs = _open_envs(stack, env, eval_env, chosen)
+        if known := envs.real or envs.twin:
+            if observation_space is not None or action_space is not None:
+                raise SettingsError("the environment gives the spaces: pass neither")
+            own = Spaces.of(known)
+            observation_space, action_space = own.observation_space, own.action_space
+            if chosen.target is None:
+                chosen = replace(chosen, target=known.threshold)
+        spaces, logged = read_data(data, columns, observation_space, action_space)
+        _check_spaces(spaces, envs)
         run = create(
-            spaces, agent, chosen, out, name_of(env), env if isinstance(env, str) else None
+            spaces,
+            logged,
+            agent,
+            replace(chosen, steps=0) if env is None else chosen,
+            out,
+            env="logged-data" if env is None else name_of(env),
+            env_id=env if isinstance(env, str) else None,
+            eval_env=None if eval_env is None else name_of(eval_env),
+            eval_env_id=eval_env if isinstance(eval_env, str) else None,
         )
-        with run:
-            _drive(run, real, twin, callback)
+        _drive(run, logged, envs, callback)
     return run
 
 
@@ -68,6 +100,7 @@ def resume(
     steps: int | None = None,
     *,
     env: EnvSource | None = None,
+    env_kwargs: Mapping[str, Any] | None = None,
     agent: AgentSpec | None = None,
     eval_env: EnvSource | None = None,
     callback: Callback | None = None,
@@ -77,58 +110,97 @@ def resume(
     Give `env` unless the run was started from a plain id: no folder can make us import a module.
     """
     storage = RunFolder(folder)
-    config = storage.read_config()
+    saved = storage.read()
+    config = saved.config
     steps = config.settings.steps if steps is None else validate(Settings, {"steps": steps}).steps
+    if env is None and (steps != 0 or config.env_id):
+        env = config.plain_env_id()
+    if eval_env is None and config.settings.eval_episodes:
+        eval_env = config.plain_eval_env_id()
+    made = env is not None and is_instance(env)
+    kwargs = dict(env_kwargs or {}) if made else config.env_kwargs(env_kwargs)
     with ExitStack() as stack:
-        real, twin = _open_envs(stack, env or config.plain_env_id(), eval_env, config.settings)
-        run = stack.enter_context(open_saved(storage, agent, writable=True))
-        for each in real, twin or real:
-            run.spaces.check(each)
-        run.set_budget(steps)
-        _drive(run, real, twin, callback)
+        envs = _open_envs(stack, env, eval_env, replace(config.settings, env_kwargs=kwargs))
+        _check_spaces(saved.spaces, envs)
+        run = take_over(storage, saved, agent, steps)
+        _drive(run, saved.records, envs, callback)
     return run
 
 
 def _open_envs(
-    stack: ExitStack, env: EnvSource, eval_env: EnvSource | None, settings: Settings
-) -> tuple[Capped, Capped | None]:
-    """The environment to learn on, and the one to evaluate on, which may be the same."""
-    real = stack.enter_context(opened(env, settings.env_kwargs, settings.episode_cap))
+    stack: ExitStack, env: EnvSource | None, eval_env: EnvSource | None, settings: Settings
+) -> _Envs:
+    def enter(source: EnvSource | None, kwargs: Mapping[str, Any] | None) -> Capped | None:
+        if source is None:
+            return None
+        return stack.enter_context(opened(source, kwargs, settings.episode_cap))
+
+    real = enter(env, settings.env_kwargs)
     if not settings.eval_episodes:
-        return real, None
-    kwargs = settings.env_kwargs if eval_env is None else None
-    twin = stack.enter_context(opened(eval_env or env, kwargs, settings.episode_cap))
-    return real, real if twin.source.unwrapped is real.source.unwrapped else twin
+        return _Envs(real, None)
+    twin = enter(env, settings.env_kwargs) if eval_env is None else enter(eval_env, None)
+    if real and twin and twin.source.unwrapped is real.source.unwrapped:
+        real.borrowed = twin.borrowed = True  # what a function gives twice, it did not make
+    return _Envs(real, twin)
 
 
-def _drive(run: Run, real: Capped, twin: Capped | None, callback: Callback | None) -> None:
-    settings, evaluator = run.settings, Evaluator(twin) if twin else None
-    env = TransformReward(real, lambda _: 0.0) if settings.reward_free else real
-    budget, seeds = (
-        settings.steps or MOST_STEPS,
-        range(FIRST_SEED, FIRST_SEED + settings.eval_episodes),
-    )
-    pauses = loop(run.trainer, env, budget, settings.seed, settings.eval_every, twin is real)
-    with closing(pauses), one_thread():
-        since = time.process_time()
-        for pause in pauses:
+def _check_spaces(spaces: Spaces, envs: _Envs) -> None:
+    for env in filter(None, envs):
+        spaces.check(env)
+
+
+def _drive(run: Run, records: np.ndarray, envs: _Envs, callback: Callback | None) -> None:
+    """Take an open run to its end, and close it."""
+    with closing(run.storage), _noting_the_way_back(run), one_thread():
+        catch_up(run, records)
+        for point in _points(run, envs):
+            if callback:
+                callback(point)
+    steps = f"{run.steps:,}", f"{run.eval_steps:,}"
+    log.info("%s: %s real steps for learning, %s for evaluation", run.stopped, *steps)
+
+
+def _points(run: Run, envs: _Envs) -> Iterator[Point]:
+    settings, (real, twin) = run.settings, envs
+    budget = MOST_STEPS if settings.steps is None else settings.steps
+    evaluator = twin and Evaluator(twin)
+    seeds = range(FIRST_SEED, FIRST_SEED + settings.eval_episodes)
+    latest = max((point.steps for point in run.curve if point.returns or not twin), default=-1)
+    shared = bool(real and twin and real.source.unwrapped is twin.source.unwrapped)
+    schedule = Schedule(settings.eval_every, latest, shared)
+    pauses = loop(run.trainer, real or gym.Env(), budget, settings.seed, schedule)
+
+    def advance() -> Pause | None:
+        if settings.steps is None and (reason := reason_to_stop(run.curve, settings.target)):
+            run.stopped = reason
+            run.save()  # the agent that was evaluated, even in the middle of a round
+            return None
+        with run.learning():
+            return next(pauses, None)
+
+    with closing(pauses):
+        while pause := advance():
             if pause.improved:
                 run.save()
-            run.seconds += time.process_time() - since
             if pause.evaluate:
+                if not run.storage.has_checkpoint:
+                    run.save()
                 run.mark(evaluator(run.trainer.policy, seeds) if evaluator else None)
-            if callback:
-                callback(run.curve[-1] if pause.evaluate else run.point())
-            if pause.evaluate and settings.steps is None:
-                run.stopped = reason_to_stop(run.curve, settings.target)
-            if run.stopped:
-                break
-            since = time.process_time()
-    limit = "budget" if settings.steps else "cap"
-    run.stopped = run.stopped or f"reached the {limit} of {budget:,} steps"
-    log.info(
-        "%s: %s real steps for learning, %s for evaluation",
-        run.stopped,
-        f"{run.steps:,}",
-        f"{run.eval_steps:,}",
-    )
+            yield run.curve[-1] if pause.evaluate else run.point()
+    limit = f"reached the {'budget' if settings.steps else 'cap'} of {budget:,} steps"
+    run.stopped = run.stopped or (limit if budget else "learned from the logged steps")
+
+
+@contextmanager
+def _noting_the_way_back(run: Run) -> Iterator[None]:
+    try:
+        yield
+    except BaseException as error:
+        config, words = run.config, ["worldmodel", "resume", str(run.folder)]
+        for flag, source in ("--env", config.env_id), ("--eval-env", config.eval_env_id):
+            words += [flag, source] if source and ":" in source else []
+        way = shlex.join(words)
+        if config.env_id is None and run.settings.steps != 0:
+            way = f"wm.resume({str(run.folder)!r}, env=...)"
+        error.add_note(f"The run is saved. Go on with: {way}")
+        raise

@@ -1,5 +1,6 @@
 """A learned model as its user meets it: in the real environment's own spaces."""
 
+from copy import deepcopy
 from dataclasses import dataclass, replace
 from typing import Any
 
@@ -23,8 +24,9 @@ class WorldModel:
     data: Transitions[np.ndarray]
     """The real transitions, between the states that `core` takes."""
 
-    def as_env(self) -> gym.Env:
-        return DreamEnv(self)
+    def as_env(self, episode_cap: int | None = None) -> gym.Env:
+        """Its episodes are cut at `episode_cap`, or else where real episodes were cut."""
+        return DreamEnv(self, episode_cap or self.time_limit)
 
     @property
     def observations(self) -> list[Any]:
@@ -49,12 +51,13 @@ class WorldModel:
 
 
 class DreamEnv(gym.Env):
-    """Starts where real episodes started, and is cut where real episodes were cut."""
+    """Starts where real episodes started."""
 
-    def __init__(self, model: WorldModel) -> None:
-        self.observation_space = model.spaces.observations.space
-        self.action_space = model.spaces.actions.space
-        self._model, self._limit = model, model.time_limit
+    def __init__(self, model: WorldModel, limit: int | None) -> None:
+        # Copies, since a space holds a random stream that the real environment's user may draw on.
+        self.observation_space = deepcopy(model.spaces.observation_space)
+        self.action_space = deepcopy(model.spaces.action_space)
+        self._model, self._limit = model, limit
         self._starts, self._masked = np.flatnonzero(model.data.first), not model.data.mask.all()
         self._state: np.ndarray | None = None
 
@@ -73,7 +76,8 @@ class DreamEnv(gym.Env):
         task, spaces = self._model.task, self._model.spaces
         chosen = spaces.actions.encode(action)
         batch = task.tensor(self._state[None]), task.tensor(chosen[None])
-        step = self._model.core.step(*batch, self._generator)
+        with torch.no_grad():
+            step = self._model.core.step(*batch, self._generator)
         seen = step.observation[0].cpu().numpy()
         self._state, self._steps = task.history.push(self._state, chosen, seen), self._steps + 1
         info = self._info(spaces.mask(None) if step.mask is None else step.mask[0].cpu().numpy())

@@ -1,0 +1,129 @@
+"""Transitions as a CSV table: a header of names, then a row for each step."""
+
+import csv
+import io
+import re
+from collections.abc import Iterator
+from functools import cache
+from itertools import islice
+from pathlib import Path
+from typing import BinaryIO
+
+import numpy as np
+
+from worldmodel.core.spaces import Spaces
+from worldmodel.core.transitions import Transitions
+from worldmodel.data.arrays import flatten, to_arrays
+from worldmodel.data.columns import Roles, Table, listed, role_of, tidy
+from worldmodel.errors import DataError
+
+MOST_BYTES = 500 * 10**6
+MOST_TITLE_LINES = 50
+DELIMITERS = ",;\t|"
+WORDS = {"true": "1", "false": "0", "yes": "1", "no": "0"}
+
+_GROUPED = re.compile(r"[-+]?[1-9]\d{0,2}[.,]\d{3}")
+
+
+def read_csv(path: Path, given: Roles) -> Table:
+    try:
+        if path.stat().st_size > MOST_BYTES:
+            raise DataError(f"{path} is over {MOST_BYTES / 1e6:g} MB: pass it as arrays")
+        with path.open(encoding="utf-8-sig", newline="") as file:
+            titles, delimiter = _find_header(list(islice(file, MOST_TITLE_LINES)), given)
+            file.seek(0)
+            lines, columns = _read_cells(islice(file, titles, None), delimiter, titles)
+    except UnicodeDecodeError as error:
+        raise DataError(f"{path} is not UTF-8 text: save it as CSV UTF-8") from error
+    except (OSError, csv.Error) as error:
+        raise DataError(f"cannot read {path}: {error}") from error
+
+    def place(row: int) -> str:
+        return f"line {lines[row]} of {path.name}"
+
+    @cache
+    def numbers(name: str) -> np.ndarray:
+        cells = _with_points(columns[name])
+        values = np.empty(len(cells))
+        for row, cell in enumerate(cells):
+            try:
+                values[row] = float(WORDS.get(cell.lower(), cell).replace("\N{MINUS SIGN}", "-"))
+            except ValueError:
+                advice = _advice(cell)
+                raise DataError(f"{place(row)}: {name} is {cell!r}, {advice}") from None
+        # A spreadsheet saves 1.0 as 1, so only the values can tell whether a column is whole.
+        whole = (values == values.round()).all() and np.abs(values).max() < 2**53
+        return values.astype(np.int64) if whole else values
+
+    return Table(columns, numbers, place)
+
+
+def _find_header(lines: list[str], given: Roles) -> tuple[int, str]:
+    """The number of lines above the header, and its delimiter. The header names the reward."""
+    own = {tidy(name) for name in listed(given.get("reward", []))}
+    splits = [
+        (at, delimiter, next(csv.reader([line], delimiter=delimiter, skipinitialspace=True), []))
+        for at, line in enumerate(lines)
+        for delimiter in DELIMITERS
+    ]
+    tables = [
+        (at, delimiter, cells)
+        for at, delimiter, cells in splits
+        if len([*filter(str.strip, cells)]) >= 3
+    ]
+    for at, delimiter, cells in tables:
+        if any(tidy(cell) in own if own else role_of(cell)[0] == "reward" for cell in cells):
+            return at, delimiter
+    if not tables:
+        raise DataError("the table needs a header that names an observation, action and reward")
+    return tables[0][:2]  # the error to come lists its columns
+
+
+def _read_cells(
+    text: Iterator[str], delimiter: str, titles: int
+) -> tuple[list[int], dict[str, list[str]]]:
+    """The line of each row, and the cells of each named column."""
+    rows = csv.reader(text, delimiter=delimiter, skipinitialspace=True, strict=True)
+    header = [name.strip() for name in next(rows)]
+    columns: dict[str, list[str]] = {name: [] for name in header if name}
+    for name in (name for name in columns if header.count(name) > 1):
+        raise DataError(f"there are two columns called {name!r}")
+    needed, lines = max(at for at, name in enumerate(header) if name) + 1, []
+    for row in rows:
+        cells = [cell.strip() for cell in row]
+        if not any(cells) or cells == header:  # logs that were joined repeat their header
+            continue
+        lines.append(titles + rows.line_num)
+        if len(cells) < needed or any(cells[needed:]):
+            raise DataError(f"line {lines[-1]} has {len(cells)} cells, and the header {needed}")
+        for name, cell in zip(header, cells, strict=False):
+            if name:
+                columns[name].append(cell)
+    return lines, columns
+
+
+def _with_points(cells: list[str]) -> list[str]:
+    """Decimal commas as points, where no cell has a point and one cannot be a thousand."""
+    commas = [cell for cell in cells if "," in cell]
+    if all(map(_GROUPED.fullmatch, commas)) or any("." in cell for cell in cells):
+        return cells
+    return [cell.replace(",", ".") if cell.count(",") == 1 else cell for cell in cells]
+
+
+def _advice(cell: str) -> str:
+    if re.fullmatch(r"[-+\d.,' ]+", cell):
+        return "which is ambiguous: write numbers with a decimal point and no thousands mark"
+    return "not a number" + (": give each category a number" if cell.isidentifier() else "")
+
+
+def write_csv(file: BinaryIO, data: Transitions[np.ndarray], spaces: Spaces) -> None:
+    arrays = to_arrays(data, spaces)
+    columns = dict(column for name, array in arrays.items() for column in flatten(name, array))
+    exact = [
+        column.astype(float if column.dtype.kind == "f" else int) for column in columns.values()
+    ]
+    text = io.TextIOWrapper(file, "utf-8", newline="")
+    writer = csv.writer(text, lineterminator="\n")
+    writer.writerow(columns)
+    writer.writerows(zip(*exact, strict=True))
+    text.detach()

@@ -1,0 +1,62 @@
+"""What a run is: all that is settled before its first real step."""
+
+import json
+from collections.abc import Mapping
+from dataclasses import dataclass
+from typing import Any
+
+from worldmodel.errors import RunError
+from worldmodel.experiments.settings import Settings
+
+FORMAT = 1
+
+
+@dataclass(frozen=True, kw_only=True)
+class Config:
+    format: int = FORMAT
+    env: str
+    """The environment's name, for people to read."""
+    env_id: str | None = None
+    """What the user typed to make it, if that was text."""
+    eval_env: str | None = None
+    eval_env_id: str | None = None
+    settings: Settings
+    """With `agent`, `target` and `device` resolved."""
+    unsaved_kwargs: tuple[str, ...] = ()
+    """The `env_kwargs` that JSON cannot hold. The settings only describe them."""
+    logged: int = 0
+    """How many logged transitions the run started from."""
+    observation_space: dict[str, Any]
+    action_space: dict[str, Any]
+    versions: dict[str, str]
+
+    def plain_env_id(self) -> str:
+        return _plain(self.env_id, self.env, "env")
+
+    def plain_eval_env_id(self) -> str | None:
+        return self.eval_env and _plain(self.eval_env_id, self.eval_env, "eval_env")
+
+    def env_kwargs(self, given: Mapping[str, Any] | None = None) -> dict[str, Any]:
+        """The arguments with which to make the environment again, updated by those `given`."""
+        if lacking := [name for name in self.unsaved_kwargs if name not in (given or {})]:
+            raise RunError(
+                f"env_kwargs {', '.join(lacking)} could not be saved: pass env_kwargs again"
+            )
+        return {**self.settings.env_kwargs, **(given or {})}
+
+
+def _plain(source: str | None, name: str, argument: str) -> str:
+    """The id, unless making it would import a module or open a file that the folder names."""
+    if source is None:
+        raise RunError(f"the run ({name}) was not started from an id, so pass its {argument}")
+    if ":" in source:
+        raise RunError(f"making {source!r} imports code: if you trust it, pass it as {argument}")
+    return source
+
+
+def survives_json(value: Any) -> bool:
+    try:
+        restored = json.loads(json.dumps(value))
+    except (TypeError, ValueError):
+        return False
+    return bool(restored == value)
