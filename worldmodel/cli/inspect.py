@@ -6,6 +6,7 @@ from pathlib import Path
 from tyro.conf import Positional
 
 import worldmodel as wm
+from worldmodel.cli.progress import printable
 
 
 @dataclass(frozen=True)
@@ -24,8 +25,6 @@ class Inspect:
     """A .png, .svg or .pdf file. Without it, inspect.png in the run's folder."""
 
     def run(self) -> None:
-        from worldmodel.reports.text import printable
-
         out = self.out or self.folder / "inspect.png"
         found = wm.inspect(
             self.folder, self.env, episodes=self.episodes, horizon=self.horizon, out=out

@@ -90,7 +90,9 @@ class Evaluate:
     def run(self) -> None:
         run = wm.load(self.folder)
         if self.video:
-            filmed = wm.record(run, self.video, self.env, seed=self.seed)
+            filmed = wm.record(
+                run, self.video, self.env, seed=self.seed, env_kwargs=self.env_kwargs
+            )
             print(f"saved {self.video} ({filmed.steps:,} real steps)")
         result = wm.evaluate(
             run.agent,

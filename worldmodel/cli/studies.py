@@ -1,12 +1,13 @@
 """The commands for many runs."""
 
-from dataclasses import asdict, dataclass
+from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Annotated, Literal
 
 from tyro.conf import Positional, arg
 
 import worldmodel as wm
+from worldmodel.cli.flags import Keywords
 from worldmodel.cli.progress import show_log
 from worldmodel.errors import RunError, SettingsError
 
@@ -41,15 +42,15 @@ class Compare:
     eval_every: int | None = None
     eval_episodes: int | None = None
     eval_env: str | None = None
+    env_kwargs: Keywords = field(default_factory=dict)
     episode_cap: int | None = None
     device: Literal["auto", "cpu", "cuda"] | None = None
 
     def run(self) -> None:
         show_log()
-        given = {name: value for name, value in asdict(self).items() if value is not None}
+        unset = vars(Compare(envs=[]))  # these leave the choice to a study's file
+        given = {name: value for name, value in vars(self).items() if value != unset[name]}
         given["envs"] = self.envs[0] if len(self.envs) == 1 else self.envs
-        if not self.tensorboard:  # a study's file may ask for it
-            del given["tensorboard"]
         study = wm.compare(**given)
         print(f"\n{study.table}\n\nThe table and the plot are in {study.folder}")
         if study.failures:

@@ -5,9 +5,9 @@ from dataclasses import replace
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
-from worldmodel.errors import SettingsError, import_extra
+from worldmodel.errors import SettingsError
 from worldmodel.experiments.executors import Outcomes
-from worldmodel.experiments.folders import LOCK
+from worldmodel.experiments.folders import LOCK, replacing
 from worldmodel.experiments.jobs import Job, explain, perform
 from worldmodel.experiments.manifest import FINISHED
 
@@ -19,7 +19,8 @@ RETRIES = 3
 
 def on_ray(jobs: Sequence[Job], address: str) -> Outcomes:
     """A connection that the program has already made is used, and left open."""
-    ray = import_extra("ray", "ray")
+    import ray
+
     if not jobs:
         return
     if ours := not ray.is_initialized():
@@ -66,6 +67,5 @@ def _unpack(files: Files, folder: Path) -> None:
     # A run counts as finished only once all the rest of it is there.
     for name in sorted(files, key=lambda name: name == FINISHED):
         (folder / name).parent.mkdir(parents=True, exist_ok=True)
-        draft = folder / f"{name}.new"
-        draft.write_bytes(files[name])
-        draft.replace(folder / name)
+        with replacing(folder / name) as file:
+            file.write(files[name])

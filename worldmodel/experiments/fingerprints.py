@@ -1,5 +1,6 @@
 """A short digest of all that decides a run, so that a study never reuses a stale one."""
 
+import dis
 import hashlib
 import os
 import re
@@ -15,7 +16,10 @@ from types import CodeType, FunctionType, MethodType, ModuleType
 from typing import Any
 
 import gymnasium as gym
+import numpy as np
+import torch
 
+_GLOBAL_LOADS = "LOAD_GLOBAL", "LOAD_NAME"
 _PACKAGE = Path(__file__).parents[1]
 _INSTALLED = (
     f"{_PACKAGE}{os.sep}",
@@ -85,8 +89,15 @@ def _parts(thing: Any) -> str | list[Any]:
             return sorted(thing, key=repr)
         case list() | tuple():
             return list(thing)
-    if hasattr(thing, "tolist"):  # the repr of an array or a tensor leaves numbers out
-        return repr(thing.tolist())
+        # The repr of each of these leaves numbers out.
+        case np.ndarray() if not thing.dtype.hasobject:
+            return f"{thing.dtype} {thing.shape} {hashlib.sha256(thing.tobytes()).hexdigest()}"
+        case np.ndarray() | torch.Tensor():
+            return repr(thing.tolist())
+        case torch.nn.Module():
+            return [type(thing), repr(thing), thing.state_dict()]
+        case _ if hasattr(type(thing), "__array__"):
+            return [np.asarray(thing)]
     if hasattr(thing, "__dict__") and (
         isinstance(thing, gym.Env) or is_dataclass(thing) or _is_users(type(thing).__module__)
     ):
@@ -101,7 +112,8 @@ def _public(members: Mapping[str, Any]) -> dict[str, Any]:
 
 def _names(code: CodeType) -> set[str]:
     inner = [_names(constant) for constant in code.co_consts if isinstance(constant, CodeType)]
-    return set(code.co_names).union(*inner)
+    loads = [step for step in dis.get_instructions(code) if step.opname in _GLOBAL_LOADS]
+    return {step.argval for step in loads}.union(*inner)
 
 
 def _held(function: FunctionType) -> list[Any]:

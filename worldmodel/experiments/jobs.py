@@ -38,7 +38,7 @@ def perform(job: Job) -> str | None:
         board = TensorBoard(job.folder / "tensorboard") if job.tensorboard else None
         parts = {"env": cell.env, "agent": cell.agent, "eval_env": cell.eval_env, "callback": board}
         if (job.folder / CONFIG).exists():
-            run = resume(job.folder, **parts)
+            run = resume(job.folder, env_kwargs=cell.settings["env_kwargs"], **parts)
         else:
             run = train(out=job.folder, seed=job.seed, **parts, **cell.settings)
         (job.folder / FINISHED).write_text(f"{run.stopped}\n")

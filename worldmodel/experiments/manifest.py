@@ -5,6 +5,7 @@ from dataclasses import asdict, dataclass
 from pathlib import Path
 
 from worldmodel.errors import RunError
+from worldmodel.experiments.folders import replacing
 from worldmodel.experiments.settings import validate
 
 MANIFEST = "study.json"
@@ -30,9 +31,8 @@ class Manifest:
     format: int = FORMAT
 
     def write(self, folder: Path) -> None:
-        draft = folder / f"{MANIFEST}.new"
-        draft.write_text(json.dumps(asdict(self), indent=1))
-        draft.replace(folder / MANIFEST)
+        with replacing(folder / MANIFEST) as file:
+            file.write(json.dumps(asdict(self), indent=1).encode())
 
     @classmethod
     def read(cls, folder: Path) -> "Manifest":

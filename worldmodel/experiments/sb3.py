@@ -7,6 +7,7 @@ algorithm's buffer from our replay, and call its own `train` on its own schedule
 from abc import ABC, abstractmethod
 from collections.abc import Iterator
 from contextlib import contextmanager
+from copy import deepcopy
 from importlib.util import find_spec
 from operator import attrgetter
 from typing import Any, ClassVar
@@ -50,7 +51,7 @@ class Baseline(ABC):
         spaces.action_space = _action_space(task.actions)  # type: ignore[assignment]
         spaces.action_space.seed(task.seed)
         self._sampler = spaces.action_space.np_random
-        settings = {"gamma": task.gamma, "device": task.device, **settings}
+        settings = {"gamma": task.gamma, "device": task.device, **deepcopy(settings)}
         with self._own_randomness():
             self.algorithm = getattr(sb3, self.ALGORITHM)("MlpPolicy", spaces, **settings)
         frequency = getattr(self.algorithm, "train_freq", None)
@@ -58,6 +59,7 @@ class Baseline(ABC):
             raise SettingsError("use_sde, and a train_freq in episodes, are not supported")
         self.algorithm.set_logger(sb3.common.logger.Logger(None, []))
         self.algorithm.policy.set_training_mode(False)
+        self._asked = np.zeros(task.actions.width)
         self.chosen = np.zeros((256, task.actions.width), np.float32)
         """Each action as the algorithm drew it: before clipping, scaling or masking."""
 
@@ -70,7 +72,8 @@ class Baseline(ABC):
         return None
 
     def act(self, state: np.ndarray, mask: np.ndarray) -> np.ndarray:
-        return _allowed(self.algorithm.predict(self._seen(state), deterministic=True)[0], mask)
+        action, _ = self.algorithm.predict(self._seen(state), deterministic=True)
+        return self._allowed(action, mask)
 
     def explore(self, replay: Replay, state: np.ndarray, mask: np.ndarray) -> np.ndarray:
         self.improve(replay)
@@ -80,12 +83,14 @@ class Baseline(ABC):
         if len(replay) == len(self.chosen):
             self.chosen = np.concatenate([self.chosen, np.zeros_like(self.chosen)])
         self.chosen[len(replay)] = drawn
-        return _allowed(action, mask)
+        self._asked = self._allowed(action, mask)
+        return self._asked
 
     def improve(self, replay: Replay) -> None:
-        if len(replay) > self.learned + 1:
-            raise SettingsError("Stable-Baselines3's agents learn only from their own steps")
         if len(replay) > self.learned:
+            taken = replay.records["action"][-1]
+            if abs(taken - self._asked).max() > 1e-4:  # a logged step, and not its own
+                self.chosen[len(replay) - 1] = self._as_drawn(taken)
             self.learned = len(replay)
             self._set_clock()
             with self._own_randomness():
@@ -103,6 +108,16 @@ class Baseline(ABC):
     @abstractmethod
     def _learn(self, records: np.ndarray) -> None:
         """Do what is due after the last of these steps."""
+
+    def _as_drawn(self, action: np.ndarray) -> np.ndarray:
+        return action
+
+    def _allowed(self, action: np.ndarray, mask: np.ndarray) -> np.ndarray:
+        """The algorithms know no masks, so a forbidden action stands for the first allowed one."""
+        vector, bounds = action.astype(float).ravel(), self.task.actions
+        if len(mask) and not mask[int(vector[0])]:
+            vector[0] = mask.argmax()
+        return vector.clip(bounds.low, bounds.high) if bounds.numbers else vector
 
     def _seen(self, states: np.ndarray) -> np.ndarray:
         states = np.array(states, ndmin=2)
@@ -194,6 +209,9 @@ class DQN(_OffPolicy):
 class SAC(_OffPolicy):
     ALGORITHM, ACTIONS = "SAC", (gym.spaces.Box,)
 
+    def _as_drawn(self, action: np.ndarray) -> np.ndarray:
+        return self.algorithm.policy.scale_action(action)
+
 
 class PPO(Baseline):
     ALGORITHM, ACTIONS = "PPO", (gym.spaces.Discrete, gym.spaces.MultiDiscrete, gym.spaces.Box)
@@ -201,7 +219,7 @@ class PPO(Baseline):
     @torch.no_grad()
     def _draw(self, seen: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         drawn = self.algorithm.policy(self._tensor(seen))[0].cpu().numpy()
-        return drawn, drawn  # the loop clips it to its space
+        return drawn, drawn
 
     def _learn(self, records: np.ndarray) -> None:
         if len(records) % self.algorithm.n_steps == 0:
@@ -238,12 +256,6 @@ BASELINES: dict[str, type[Baseline]] = {"sb3-dqn": DQN, "sb3-ppo": PPO, "sb3-sac
 
 def _state(part: Any) -> dict[str, torch.Tensor]:
     return {"": part.data} if isinstance(part, torch.Tensor) else part.state_dict()
-
-
-def _allowed(action: np.ndarray, mask: np.ndarray) -> np.ndarray:
-    """The algorithms know no masks, so a forbidden action stands for the first allowed one."""
-    vector = action.astype(float).ravel()
-    return np.array([mask.argmax()], float) if len(mask) and not mask[int(vector[0])] else vector
 
 
 def _observation_space(states: Layout) -> gym.Space:

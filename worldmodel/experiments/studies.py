@@ -1,11 +1,13 @@
 """Carrying out a study: check all of it, find what is missing, and hand that to an executor."""
 
 import logging
+import sys
 from collections.abc import Iterator
-from contextlib import closing, contextmanager
+from contextlib import ExitStack, closing, contextmanager
 from dataclasses import dataclass
 from functools import partial
 from pathlib import Path
+from types import ModuleType
 from typing import Any
 
 import filelock
@@ -14,7 +16,7 @@ from gymnasium.envs.registration import EnvSpec
 
 from worldmodel.core.history import History
 from worldmodel.core.spaces import Spaces
-from worldmodel.errors import RunError, SettingsError
+from worldmodel.errors import RunError, SettingsError, import_extra
 from worldmodel.experiments import executors
 from worldmodel.experiments.agents import resolve
 from worldmodel.experiments.cluster import on_ray
@@ -35,28 +37,14 @@ class _Survey:
     name: str
     target: float | None
     model_free: bool
+    only_one: bool
     specs: tuple[EnvSpec, ...]
 
 
-def choose_executor(design: Design, workers: int | None, ray: str | None) -> executors.Executor:
-    if workers is not None and (not isinstance(workers, int) or workers < 0):
-        raise SettingsError(f"workers must be a whole number, at least 0, not {workers!r}")
-    made = any(is_instance(env) for cell in design.cells for env in (cell.env, cell.eval_env))
-    if made and (ray or (workers or 0) > 1):
-        raise SettingsError(
-            "an environment that is already made is never copied, so its runs take turns: "
-            "to run them side by side, pass a function that makes one"
-        )
-    if ray:
-        return partial(on_ray, address=ray)
-    if made or workers == 0:
-        return executors.in_this_process
-    return partial(executors.in_pool, workers=workers)
-
-
-def conduct(design: Design, folder: Path, execute: executors.Executor) -> None:
+def conduct(design: Design, folder: Path, workers: int | None, ray: str | None) -> None:
     """Leave in `folder` a run for each cell and seed, and the manifest that lists them."""
     surveys = [(cell, _survey(cell)) for cell in design.cells]
+    execute = _executor(workers, ray, any(survey.only_one for _, survey in surveys))
     jobs, entries = [], {}
     # Seed by seed, so that a study that is stopped early still has every agent.
     for seed in design.seeds:
@@ -81,25 +69,48 @@ def conduct(design: Design, folder: Path, execute: executors.Executor) -> None:
 
 def _survey(cell: Cell) -> _Survey:
     sources, settings = (cell.env, cell.eval_env), cell.settings
-    with opened(cell.env, settings["env_kwargs"]) as env:
-        spaces = Spaces(env.observation_space, env.action_space)
-        threshold, kind, spec = env.threshold, type(env.unwrapped), env.unwrapped.spec
+    with ExitStack() as stack:
+        env, again = (
+            stack.enter_context(opened(cell.env, settings["env_kwargs"])) for _ in range(2)
+        )
+        # A function may hand out one environment that it did not make, such as a device.
+        env.borrowed = again.borrowed = only_one = env.source.unwrapped is again.source.unwrapped
+        spaces, kind, spec = Spaces.of(env), type(env.source.unwrapped), env.source.unwrapped.spec
+        if cell.eval_env is not None:
+            spaces.check(Spaces.of(stack.enter_context(opened(cell.eval_env))))
     history = History(spaces.observations.layout, spaces.actions.layout, settings["memory"] or 0)
     recipe = resolve(cell.agent, history.layout, history.actions)
-    specs = tuple(gym.registry[id] for id in sources if isinstance(id, str) and id in gym.registry)
-    digest = fingerprint(sources, list(map(_file, sources)), kind, spec, recipe.parts, settings)
+    labels, homes = (cell.env_label, cell.agent_label), list(map(_home, sources))
+    digest = fingerprint(labels, sources, homes, kind, spec, recipe.parts, settings)
     return _Survey(
-        f"{slug(f'{cell.env_label}-{cell.agent_label}')}-{digest}",
-        threshold if settings["target"] is None else settings["target"],
-        len(recipe.parts) == 1 and recipe.name != "random",
-        specs,
+        name=f"{slug('-'.join(labels))}-{digest}",
+        target=env.threshold if settings["target"] is None else settings["target"],
+        model_free=len(recipe.parts) == 1 and recipe.name != "random",
+        only_one=only_one or is_instance(cell.eval_env),
+        specs=tuple(spec for spec in gym.registry.values() if spec.id in sources),
     )
 
 
-def _file(source: Any) -> bytes | None:
-    if isinstance(source, str) and ".py:" in source:
-        return Path(source.rpartition(":")[0]).expanduser().read_bytes()
-    return None
+def _executor(workers: int | None, ray: str | None, only_one: bool) -> executors.Executor:
+    if workers is not None and (not isinstance(workers, int) or workers < 0):
+        raise SettingsError(f"workers must be a whole number, at least 0, not {workers!r}")
+    if only_one and (ray or (workers or 0) > 1):
+        raise SettingsError(
+            "an environment that is already made is never copied, so its runs take turns: "
+            "to run them side by side, pass a function that makes a new one"
+        )
+    if ray:
+        import_extra("ray", "ray")
+        return partial(on_ray, address=ray)
+    if only_one or workers == 0:
+        return executors.in_this_process
+    return partial(executors.in_pool, workers=workers)
+
+
+def _home(source: Any) -> bytes | ModuleType | None:
+    """The file or module that a name such as `robot.py:Arm` is taken from."""
+    home = source.rpartition(":")[0] if isinstance(source, str) else ""
+    return Path(home).expanduser().read_bytes() if home.endswith(".py") else sys.modules.get(home)
 
 
 @contextmanager

@@ -9,7 +9,7 @@ from worldmodel.errors import RunError
 from worldmodel.experiments.design import Design, lay_out, read_file
 from worldmodel.experiments.folders import slug
 from worldmodel.experiments.manifest import MANIFEST
-from worldmodel.experiments.studies import choose_executor, conduct
+from worldmodel.experiments.studies import conduct
 from worldmodel.reports.figures import writing
 from worldmodel.reports.plots import plot
 from worldmodel.reports.study import Study
@@ -56,7 +56,7 @@ def compare(
         if (folder / name).exists() and not (folder / MANIFEST).exists():
             raise RunError(f"{folder} is no study, and its {name} would be overwritten")
 
-    conduct(design, folder, choose_executor(design, workers, ray))
+    conduct(design, folder, workers, ray)
     study = Study(folder)
     with writing(folder / CSV):
         (folder / CSV).write_text(study.table.to_csv(), "utf-8")

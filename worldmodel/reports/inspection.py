@@ -12,11 +12,12 @@ from matplotlib.figure import Figure
 
 from worldmodel.core.networks import one_thread
 from worldmodel.core.protocols import Model
+from worldmodel.core.spaces import Spaces
 from worldmodel.core.trainer import ROUND_GROWTH, SHORTEST_ROUND, read_reward
 from worldmodel.core.transitions import Transitions
 from worldmodel.errors import RunError, SettingsError
 from worldmodel.experiments.environments import EnvSource, is_instance, opened
-from worldmodel.experiments.evaluation import evaluate
+from worldmodel.experiments.estimates import estimate
 from worldmodel.experiments.opening import load
 from worldmodel.experiments.run import Run
 from worldmodel.models.dream import WorldModel
@@ -27,7 +28,6 @@ from worldmodel.reports.inspection_plots import inspection_figure
 FIRST_SEED = 20_000
 """Apart from the seeds of learning and of evaluation."""
 FITTED_SHARE = 0.8
-IMAGINED_EPISODES = 20
 LONGEST_HORIZON = 1000
 
 
@@ -110,7 +110,7 @@ def inspect(
             run.spaces.observations.column_names,
             forecast(core, model.task, fitted, unseen, horizon),
             returns,
-            evaluate(run.agent, model.as_env(), IMAGINED_EPISODES, episode_cap=cap).returns,
+            estimate(run.agent, model, cap).returns,
         )
     if path:
         save(inspection.figure, path)
@@ -123,9 +123,9 @@ def _play(
     """Greedy episodes as transitions between the model's states, and the time limit."""
     spaces, settings, rows = run.spaces, run.settings, []
     with opened(
-        source, None if is_instance(source) else settings.env_kwargs, settings.episode_cap
+        source, None if is_instance(source) else run.config.env_kwargs(), settings.episode_cap
     ) as env:
-        spaces.check(env)
+        spaces.check(Spaces.of(env))
         for seed in range(FIRST_SEED, FIRST_SEED + episodes):
             run.agent.reset()
             (observation, info), first, ended, cut = env.reset(seed=seed), True, False, False

@@ -4,7 +4,7 @@ import csv
 import json
 import math
 from collections.abc import Iterable, Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import Any
 from zipfile import BadZipFile
@@ -75,31 +75,31 @@ def _training(files: list[Path], label: str) -> Trace:
 def _monitor(file: Path) -> tuple[str, float, np.ndarray]:
     """The environment, the start time, and each episode's return, length and time."""
     with _reading(file):
-        lines = file.read_text("utf-8-sig").splitlines()
         about: dict[str, Any] = {}
-        columns, episodes = None, []
-        for number, line in enumerate(lines, 1):
-            cells = [cell.strip().lower() for cell in next(csv.reader([line]), [])]
-            if line.startswith("#{"):
-                about = about or json.JSONDecoder().raw_decode(line, 1)[0]
-            elif {"r", "l", "t"} <= set(cells):
-                columns = [cells.index(name) for name in "rlt"]
-            elif columns and any(cells):
-                episodes.append(_episode(cells, columns, number))
-        if columns is None:
+        names, episodes = [], []
+        for number, line in enumerate(file.read_text("utf-8-sig").splitlines(), 1):
+            cells = [cell.strip() for cell in next(csv.reader([line]), [])]
+            if cells and cells[0].startswith("#{"):
+                # A spreadsheet puts quotes around the parts of this line.
+                text = ",".join(cells) if line.startswith('"') else line.lstrip()
+                about = about or json.JSONDecoder().raw_decode(text, 1)[0]
+            elif set("rlt") <= set(map(str.lower, cells)):
+                names = [cell.lower() for cell in cells]
+            elif names and any(cells):
+                episodes.append(_episode(names, cells, number))
+        if not names:
             raise ValueError("it has no line r,l,t, with commas, to name its columns")
         env, start = str(about.get("env_id")), float(about.get("t_start", 0))
     return "" if env == "None" else env, start, np.array(episodes).reshape(-1, 3)
 
 
-def _episode(cells: list[str], columns: list[int], number: int) -> list[float]:
-    try:
-        values = [float(cells[column]) for column in columns]
-    except (ValueError, IndexError):
-        values = [math.nan]
-    if not all(map(math.isfinite, values)) or values[1] < 1 or values[1] % 1:
-        raise ValueError(f"line {number} is {','.join(cells)!r}, not a return, a length and a time")
-    return values
+def _episode(names: list[str], cells: list[str], number: int) -> list[float]:
+    with suppress(ValueError, IndexError):
+        values = [float(cells[names.index(name)]) for name in "rlt"]
+        countable = values[1] >= 1 and values[1].is_integer()
+        if countable and all(map(math.isfinite, values)) and not any(cells[len(names) :]):
+            return values
+    raise ValueError(f"line {number} is {','.join(cells)!r}, not a return, a length and a time")
 
 
 def _threshold(env: str) -> float | None:

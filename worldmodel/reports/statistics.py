@@ -48,7 +48,8 @@ def interquartile_mean(scores: np.ndarray) -> Estimate:
 
 def ratio_of_medians(above: Censored, below: Censored) -> Estimate:
     """The interval allows an unsolved seed any time from its last step to never."""
-    seeds = min(len(above.at), len(below.at))
+    counts = len(above.at), len(below.at)
+    seeds = sum(counts) if min(counts) > 1 else 1
     least = _medians(above.at, 1) / _medians(below.latest, 2)
     most = _medians(above.latest, 1) / _medians(below.at, 2)
     value = above.median[0] / below.median[0]

@@ -1,6 +1,6 @@
 """One episode as a video."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from os import PathLike
 from pathlib import Path
 from typing import Any
@@ -17,7 +17,12 @@ MOST_FRAMES = 1000
 
 
 def record(
-    run: Run, out: str | PathLike[str], env: EnvSource | None = None, *, seed: int = FIRST_SEED
+    run: Run,
+    out: str | PathLike[str],
+    env: EnvSource | None = None,
+    *,
+    seed: int = FIRST_SEED,
+    env_kwargs: Mapping[str, Any] | None = None,
 ) -> Evaluation:
     """Film one greedy episode, or its first 1,000 steps, into a .gif or .mp4 file."""
     path = Path(out).expanduser()
@@ -26,7 +31,8 @@ def record(
     imageio = import_extra("imageio.v2", "video")
     import_extra("imageio_ffmpeg", "video")
     env, settings = env or run.config.plain_env_id(), run.settings
-    kwargs = None if is_instance(env) else {**settings.env_kwargs, "render_mode": "rgb_array"}
+    drawn = {**(env_kwargs or {}), "render_mode": "rgb_array"}
+    kwargs = None if is_instance(env) else run.config.env_kwargs(drawn)
     with opened(env, kwargs, settings.episode_cap) as real, writing(path):
         if real.render_mode != "rgb_array" or "rgb_array" not in real.metadata.get(
             "render_modes", ()
