@@ -8,7 +8,7 @@ import traceback
 from collections.abc import Sequence
 from contextlib import redirect_stderr
 from dataclasses import fields
-from itertools import takewhile
+from itertools import groupby
 from pathlib import Path
 from typing import Any
 
@@ -88,5 +88,6 @@ def _mistyped(words: list[str]) -> str | None:
 
 def _first_paragraph(box: str) -> str:
     """What tyro's framed complaint says, without the frame and the help that follows."""
-    lines = [line.strip("│| ") for line in re.sub(r"\x1b\[[\d;]*m", "", box).splitlines()[1:]]
-    return " ".join(takewhile(lambda line: line.strip("╰╯─+-"), lines))
+    lines = [line.strip("│| ╰╯─+") for line in re.sub(r"\x1b\[[\d;]*m", "", box).splitlines()[1:]]
+    paragraphs = groupby(lines, key=lambda line: bool(line.strip("-")))
+    return next((" ".join(lines) for has_words, lines in paragraphs if has_words), box)

@@ -146,10 +146,12 @@ class Codec:
         arrays = iter(self.split(vectors).values())
         return _assemble(self.space, arrays, lambda text: [_blank(text)] * len(vectors))
 
-    def matches(self, other: "Codec") -> bool:
-        """Whether both write the same columns. The bounds of numbers may differ."""
-        same = self.places == other.places and self.layout.sizes == other.layout.sizes
-        return same and np.array_equal(self.starts, other.starts)
+    @cached_property
+    def categories(self) -> dict[str, range | None]:
+        """The values that each named column can take, or None if it is a number."""
+        starts = self.starts[self.layout.numbers :].astype(int)
+        ranges = [None] * self.layout.numbers + [*map(range, starts, starts + self.layout.sizes)]
+        return dict(zip(self.column_names, ranges, strict=True))
 
     def encode(self, value: Any) -> np.ndarray:
         """A fresh vector for `value`, so an environment may reuse its own array."""
@@ -229,21 +231,25 @@ class Spaces:
         raise EnvError("action_mask allows no action")
 
     def check(self, env: Any, whose: str = "the agent's") -> None:
-        """Refuse an environment whose observations are not these, or that lacks these actions."""
-        other = Spaces.of(env)
-        ours, theirs = self.actions.layout, other.actions.layout
-        if not self.observations.matches(other.observations):
+        """Refuse an environment whose observations are not these, or that lacks these actions.
+
+        The bounds of observations may differ, since those of a log are only guessed.
+        """
+        other, ours = Spaces.of(env), self.actions
+        if self.observations.categories != other.observations.categories:
             own, found = self.observations, other.observations
-        elif (
-            not self.actions.matches(other.actions)
-            or beyond(theirs, np.array([ours.low, ours.high])).any()
-        ):
-            own, found = self.actions, other.actions
+        elif ours.categories != other.actions.categories or _reaches_beyond(ours, other.actions):
+            own, found = ours, other.actions
         else:
             return
         raise EnvError(
             f"the environment's {own.name} space is {found.space}, but {whose} is {own.space}"
         )
+
+
+def _reaches_beyond(own: Codec, other: Codec) -> bool:
+    order = [own.places[name] for name in other.column_names[: other.layout.numbers]]
+    return bool(beyond(other.layout, np.array([own.layout.low, own.layout.high])[:, order]).any())
 
 
 def beyond(layout: Layout, numbers: np.ndarray) -> np.ndarray:

@@ -74,7 +74,7 @@ def _find_header(lines: list[str], given: Roles) -> tuple[int, str]:
     for at, delimiter, cells in tables:
         if any(tidy(cell) in own if own else role_of(cell)[0] == "reward" for cell in cells):
             return at, delimiter
-    if not tables:
+    if not tables or not any(cell.strip()[:1].isalpha() for cell in tables[0][2]):
         raise DataError("the table needs a header that names an observation, action and reward")
     return tables[0][:2]  # the error to come lists its columns
 

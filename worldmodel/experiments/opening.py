@@ -15,7 +15,7 @@ import numpy as np
 from worldmodel import __version__
 from worldmodel.core.history import History
 from worldmodel.core.networks import one_thread
-from worldmodel.core.snapshots import can_be_saved
+from worldmodel.core.snapshots import can_be_saved, snapshot
 from worldmodel.core.spaces import Spaces, describe
 from worldmodel.core.trainer import Trainer
 from worldmodel.data.columns import Roles
@@ -93,6 +93,7 @@ def create(
             f"{recipe.name} has no model, so with no real step it cannot tell where the data "
             "ends: choose a model-based agent such as auto, or give an env and steps"
         )
+    dict(snapshot(trainer, "trainer"))  # refuses a part that cannot be saved
     if settings.reward_free:
         logged["reward"] = 0
     run = Run(config, trainer, RunFolder.create(out, config, logged))
