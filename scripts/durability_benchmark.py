@@ -18,7 +18,7 @@ import tyro
 import worldmodel as wm
 from worldmodel.experiments.folders import RunFolder
 
-TASKS = {"tabular": ("Taxi-v4", 4000), "neural": ("CartPole-v1", 300)}
+TASKS = {"tabular": ("Taxi-v4", 4000), "neural": ("CartPole-v1", 200)}
 SAVING = (RunFolder, "create"), (RunFolder, "append"), (RunFolder, "write_curve"), (wm.Run, "save")
 
 

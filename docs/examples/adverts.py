@@ -1,6 +1,7 @@
 """Choose adverts for visitors who tire of them: first from a log alone, then live."""
 
 import csv
+from pathlib import Path
 
 import gymnasium as gym
 import numpy as np
@@ -38,7 +39,7 @@ class Adverts(gym.Env):
 def write_log(path, visitors):
     """Stands in for a site's own log, in which adverts were shown at random."""
     site, rng = Adverts(), np.random.default_rng(0)
-    with open(path, "w", newline="") as file:
+    with Path(path).open("w", newline="") as file:
         log = csv.writer(file)
         log.writerow(["visitor", "segment", "last", "advert", "click", "left"])
         for visitor in range(visitors):

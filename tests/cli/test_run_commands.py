@@ -96,7 +96,7 @@ def test_env_kwargs(command, words):
 
 @pytest.mark.parametrize(
     ("trouble", "status", "cause", "saved"),
-    [("cable", 2, "fell out') (rig.py, line", 7), ("ctrl-c", 130, "interrupted", 8)],
+    [("cable", 2, "fell out (rig.py, line", 7), ("ctrl-c", 130, "interrupted", 8)],
 )
 def test_a_stopped_run_says_how_to_go_on(command, trouble, status, cause, saved):
     stop = command(f"train rig.py:Rig --env-kwargs trouble={trouble} --steps 20 --out 'my run'")

@@ -66,6 +66,7 @@ def test_inferred_spaces_fit_the_real_environment():
     resumed = wm.resume(run.folder, 10, env="Pendulum-v1")
     assert (resumed.steps, resumed.trainer.agent.task.caution) == (10, 1)
     assert run.trainer.agent.task.caution > 1
+    assert wm.resume(run.folder, 12).steps == 12
 
 
 def corridor(rows=60):
@@ -161,7 +162,7 @@ def test_an_export_overwrites_nothing():
 
 def test_a_pickle_in_an_npz_file_is_not_loaded():
     np.savez("log.npz", **corridor() | {"reward": np.array([None] * 60)})
-    with pytest.raises(DataError, match="cannot read log.npz"):
+    with pytest.raises(DataError, match=r"cannot read log\.npz"):
         read("log.npz")
 
 

@@ -11,7 +11,8 @@ from worldmodel.data import csv_files
 from worldmodel.errors import DataError
 from worldmodel.experiments.logged import read_data
 
-CLEAN = """observation.0,observation.1,action,reward,next_observation.0,next_observation.1,terminated
+CLEAN = """\
+observation.0,observation.1,action,reward,next_observation.0,next_observation.1,terminated
 0.5,-1.25,0,1.5,0.75,2,0
 0.75,2,1,-2,1,3,1
 0.25,0,1,0,0.5,1,0
@@ -60,6 +61,14 @@ def test_a_table_as_people_save_it(text):
     assert (known.observation_space.shape, known.action_space) == ((2,), spaces.Discrete(2))
 
 
+@pytest.mark.parametrize(
+    "cells", ["1,250;0.5", "1.250;0,5", "1 250;0,5", "1'250.0;.5", "1250;5,0E-1"]
+)
+def test_thousands_are_read_where_the_table_shows_its_notation(cells):
+    data = read(f"reward;state;action;terminated\n{cells};0;1\n")[1]
+    assert (data.reward.item(), data.state.item()) == (1250, 0.5)
+
+
 def test_columns_with_names_of_their_own(caplog):
     text = "x,v,move,pay,next_x,next_v,done,note\n" + BODY.replace("\n", ",fine\n")
     roles = {"observation": ["x", "v"], "action": "move", "reward": "pay", "terminated": "done"}
@@ -105,7 +114,8 @@ def test_rows_of_dicts_and_tuples():
         (CLEAN.replace("-2", ""), "line 3 of log.csv: reward is '', not a number"),
         (CLEAN.replace("-2", "nan"), "line 3 of log.csv: reward is nan"),
         (CLEAN.replace("-1.25", "inf"), r"line 2 of log.csv: observation\.1 is inf"),
-        (CLEAN.replace("-2", '"1,234"'), "line 3 .* ambiguous"),
+        (CLEAN.replace("-2", '"1,23"'), "line 3 .* ambiguous"),
+        ("state;action;reward\n0;0;1,234\n1;1;2\n", "line 2 .* ambiguous"),
         (CLEAN.replace(",1,-2", ",left,-2"), "give each category a number"),
         (CLEAN.replace(",1,-2", ",10,-2"), "amounts or categories"),
         (CLEAN.replace("3,1\n", "3,2\n"), "line 3 of log.csv: terminated is 2, not 0 or 1"),

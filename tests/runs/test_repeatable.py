@@ -64,7 +64,10 @@ def test_a_resumed_run_is_the_same_to_the_bit_even_with_a_reused_array(agent, un
 
 def test_a_new_process_acts_the_same(unbroken):
     runs = [unbroken(agent) for agent in AGENTS if agent != "random"]
-    code = "import sys, toys, worldmodel as wm; print([toys.actions(wm.load(f)) for f in sys.argv[1:]])"
+    code = (
+        "import sys, toys, worldmodel as wm\n"
+        "print([toys.actions(wm.load(folder)) for folder in sys.argv[1:]])"
+    )
     command = [sys.executable, "-c", code, *(run.folder for run in runs)]
     printed = subprocess.check_output(command, cwd=Path(toys.__file__).parent)
     assert json.loads(printed) == [toys.actions(run) for run in runs]

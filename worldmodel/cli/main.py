@@ -4,12 +4,10 @@ import io
 import os
 import re
 import sys
-import traceback
 from collections.abc import Sequence
 from contextlib import redirect_stderr
 from dataclasses import fields
 from itertools import groupby
-from pathlib import Path
 from typing import Any
 
 import tyro
@@ -19,7 +17,7 @@ from worldmodel.cli.progress import printable
 from worldmodel.cli.runs import Evaluate, Export, Resume, Train
 from worldmodel.cli.solve import Solve
 from worldmodel.cli.studies import Compare, Plot
-from worldmodel.errors import RAISED_BY_ENV, SettingsError, WorldModelError, suggest
+from worldmodel.errors import RAISED_BY_ENV, SettingsError, WorldModelError, explain, suggest
 
 COMMANDS: dict[str, Any] = {
     "train": Train,
@@ -43,9 +41,7 @@ def main(arguments: Sequence[str] | None = None) -> int:
         return _fail(str(error), error, 2)
     except Exception as error:
         if RAISED_BY_ENV in getattr(error, "__notes__", ()):
-            frame = traceback.extract_tb(error.__traceback__)[-1]
-            where = f"{Path(frame.filename).name}, line {frame.lineno}"
-            return _fail(f"the environment raised {error!r} ({where})", error, 2)
+            return _fail(f"the environment raised {explain(error)}", error, 2)
         if not isinstance(error, BrokenPipeError):
             raise
         # Python flushes once more as it exits, which would complain again.

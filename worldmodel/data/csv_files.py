@@ -3,7 +3,8 @@
 import csv
 import io
 import re
-from collections.abc import Iterator
+from collections import Counter
+from collections.abc import Iterable, Iterator
 from functools import cache
 from itertools import islice
 from pathlib import Path
@@ -22,7 +23,13 @@ MOST_TITLE_LINES = 50
 DELIMITERS = ",;\t|"
 WORDS = {"true": "1", "false": "0", "yes": "1", "no": "0"}
 
-_GROUPED = re.compile(r"[-+]?[1-9]\d{0,2}[.,]\d{3}")
+_DIGITS = re.compile(r"[-+]?[.,]?\d[\d.,'\s]*([eE][-+]?\d+)?")
+_NOTATIONS = {
+    re.compile(
+        rf"[-+]?([1-9]\d{{0,2}}([{grouping}'\s]\d{{3}})+|\d*)([{point}]\d*)?([eE].+)?"
+    ): point
+    for point, grouping in (".,", ",.")
+}
 
 
 def read_csv(path: Path, given: Roles) -> Table:
@@ -41,16 +48,19 @@ def read_csv(path: Path, given: Roles) -> Table:
     def place(row: int) -> str:
         return f"line {lines[row]} of {path.name}"
 
+    # Most tables hold plain numbers alone, and are spared the search for a notation.
+    plain = not any(re.search(r"[,'\s]", "".join(cells)) for cells in columns.values())
+    mark = None if plain else _decimal_mark(columns.values())
+
     @cache
     def numbers(name: str) -> np.ndarray:
-        cells = _with_points(columns[name])
+        cells = columns[name]
         values = np.empty(len(cells))
         for row, cell in enumerate(cells):
             try:
-                values[row] = float(WORDS.get(cell.lower(), cell).replace("\N{MINUS SIGN}", "-"))
+                values[row] = _number(cell, mark)
             except ValueError:
-                advice = _advice(cell)
-                raise DataError(f"{place(row)}: {name} is {cell!r}, {advice}") from None
+                raise DataError(f"{place(row)}: {name} is {cell!r:.40}, {_advice(cell)}") from None
         # A spreadsheet saves 1.0 as 1, so only the values can tell whether a column is whole.
         whole = (values == values.round()).all() and np.abs(values).max() < 2**53
         return values.astype(np.int64) if whole else values
@@ -86,11 +96,11 @@ def _read_cells(
     rows = csv.reader(text, delimiter=delimiter, skipinitialspace=True, strict=True)
     header = [name.strip() for name in next(rows)]
     columns: dict[str, list[str]] = {name: [] for name in header if name}
-    for name in (name for name in columns if header.count(name) > 1):
+    for name in Counter(filter(None, header)) - Counter(list(columns)):
         raise DataError(f"there are two columns called {name!r}")
     needed, lines = max(at for at, name in enumerate(header) if name) + 1, []
     for row in rows:
-        cells = [cell.strip() for cell in row]
+        cells = [cell.strip().replace("\N{MINUS SIGN}", "-") for cell in row]
         if not any(cells) or cells == header:  # logs that were joined repeat their header
             continue
         lines.append(titles + rows.line_num)
@@ -102,16 +112,22 @@ def _read_cells(
     return lines, columns
 
 
-def _with_points(cells: list[str]) -> list[str]:
-    """Decimal commas as points, where no cell has a point and one cannot be a thousand."""
-    commas = [cell for cell in cells if "," in cell]
-    if all(map(_GROUPED.fullmatch, commas)) or any("." in cell for cell in cells):
-        return cells
-    return [cell.replace(",", ".") if cell.count(",") == 1 else cell for cell in cells]
+def _decimal_mark(columns: Iterable[list[str]]) -> str | None:
+    """The only decimal mark that fits every number in the table, if there is just one."""
+    numbers = [cell for cells in columns for cell in cells if _DIGITS.fullmatch(cell)]
+    marks = [mark for form, mark in _NOTATIONS.items() if all(map(form.fullmatch, numbers))]
+    return marks[0] if len(marks) == 1 else None
+
+
+def _number(cell: str, mark: str | None) -> float:
+    cell = WORDS.get(cell.lower(), cell)
+    if mark and _DIGITS.fullmatch(cell):
+        cell = re.sub(rf"[^-\deE{mark}]", "", cell)
+    return float(cell.replace(mark or ".", "."))
 
 
 def _advice(cell: str) -> str:
-    if re.fullmatch(r"[-+\d.,' ]+", cell):
+    if _DIGITS.fullmatch(cell):
         return "which is ambiguous: write numbers with a decimal point and no thousands mark"
     return "not a number" + (": give each category a number" if cell.isidentifier() else "")
 

@@ -42,4 +42,5 @@ def _outside(
     good_indices = (indices >= 0) & (indices < layout.sizes) & (indices == indices.round())
     for row, place in np.argwhere(np.hstack([bad_numbers, ~good_indices]))[:1]:
         name, value = codec.column_names[place], vectors[row, place] + codec.starts[place]
-        yield Fault(int(row), f"{prefix}{name} is {value:g}, which is not in {codec.space}")
+        fault = f", which is not in {codec.space}" if np.isfinite(value) else ""
+        yield Fault(int(row), f"{prefix}{name} is {value:g}{fault}")

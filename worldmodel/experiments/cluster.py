@@ -5,10 +5,10 @@ from dataclasses import replace
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
-from worldmodel.errors import SettingsError
+from worldmodel.errors import SettingsError, explain
 from worldmodel.experiments.executors import Outcomes
 from worldmodel.experiments.folders import LOCK, replacing
-from worldmodel.experiments.jobs import Job, explain, perform
+from worldmodel.experiments.jobs import Job, perform
 from worldmodel.experiments.manifest import FINISHED
 
 Files = dict[str, bytes]

@@ -1,8 +1,9 @@
 """What a run is: all that is settled before its first real step."""
 
 import json
+import reprlib
 from collections.abc import Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
 from worldmodel.errors import RunError
@@ -44,6 +45,13 @@ class Config:
             )
         return {**self.settings.env_kwargs, **(given or {})}
 
+    def with_kwargs(self, kwargs: Mapping[str, Any]) -> "Config":
+        unsaved = {
+            name: reprlib.repr(value) for name, value in kwargs.items() if not _survives_json(value)
+        }
+        settings = replace(self.settings, env_kwargs={**kwargs, **unsaved})
+        return replace(self, settings=settings, unsaved_kwargs=tuple(unsaved))
+
 
 def _plain(source: str | None, name: str, argument: str) -> str:
     """The id, unless making it would import a module or open a file that the folder names."""
@@ -54,7 +62,7 @@ def _plain(source: str | None, name: str, argument: str) -> str:
     return source
 
 
-def survives_json(value: Any) -> bool:
+def _survives_json(value: Any) -> bool:
     try:
         restored = json.loads(json.dumps(value))
     except (TypeError, ValueError):

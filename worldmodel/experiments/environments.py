@@ -118,7 +118,8 @@ class _Single(gym.Env):
         return self._only(*self._vector.reset(seed=seed))
 
     def step(self, action: Any) -> tuple[Any, Any, bool, bool, dict[str, Any]]:
-        actions = concatenate(self.action_space, [action], create_empty_array(self.action_space))
+        empty: Any = create_empty_array(self.action_space)
+        actions = concatenate(self.action_space, [action], empty)
         observations, rewards, terminated, truncated, infos = self._vector.step(actions)
         observation, info = self._only(observations, infos)
         if self._vector.metadata.get("autoreset_mode") == AutoresetMode.SAME_STEP:

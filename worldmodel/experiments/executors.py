@@ -7,7 +7,8 @@ import loky
 import psutil
 from loky.process_executor import TerminatedWorkerError
 
-from worldmodel.experiments.jobs import Job, explain, perform
+from worldmodel.errors import explain
+from worldmodel.experiments.jobs import Job, perform
 
 Outcomes = Generator[tuple[Job, str | None], None, None]
 Executor = Callable[[Sequence[Job]], Outcomes]

@@ -39,6 +39,7 @@ _DAMAGE = (
     AttributeError,
     AssertionError,
     OverflowError,
+    MemoryError,
     RecursionError,
     EnvError,
     SafetensorError,
@@ -186,7 +187,7 @@ class RunFolder:
     def write_checkpoint(self, arrays: Mapping[str, np.ndarray], records: np.ndarray) -> None:
         """Save what was learned from `records`."""
         self._sync()  # a checkpoint must never be ahead of its transitions
-        seen = {"records": len(records), "records_checksum": zlib.crc32(records.view(np.uint8))}
+        seen = {"records": len(records), "records_checksum": _crc(records)}
         whole = {name: np.array(array, order="C") for name, array in {**arrays, **seen}.items()}
         self._replace(AGENT, safetensors.numpy.save({**whole, "checksum": _checksum(whole)}))
 
@@ -202,7 +203,7 @@ class RunFolder:
         if checkpoint is not None:
             with self.reading(AGENT):
                 covered, checksum = int(checkpoint["records"]), checkpoint["records_checksum"]
-                whole &= bool(zlib.crc32(records[:covered].view(np.uint8)) == checksum)
+                whole &= bool(_crc(records[:covered]) == checksum)
         if not whole:
             raise RunError(f"the transitions in {self.path} are damaged or missing")
         return Saved(config, spaces, records, covered, checkpoint)
@@ -242,8 +243,12 @@ def replacing(path: Path) -> Iterator[BinaryIO]:
         raise
 
 
+def _crc(array: np.ndarray) -> int:
+    return zlib.crc32(array.reshape(-1).view(np.uint8).data)
+
+
 def _checksum(arrays: Mapping[str, np.ndarray]) -> np.ndarray:
-    return np.array(sum(zlib.crc32(array.tobytes()) for array in arrays.values()))
+    return np.array(sum(map(_crc, arrays.values())))
 
 
 def slug(text: str) -> str:

@@ -1,13 +1,12 @@
 """One run of a study: all that another process needs to carry it out."""
 
-import traceback
 from dataclasses import dataclass
 from pathlib import Path
 
 import gymnasium as gym
 from gymnasium.envs.registration import EnvSpec
 
-from worldmodel.errors import WorldModelError
+from worldmodel.errors import explain
 from worldmodel.experiments.boards import TensorBoard
 from worldmodel.experiments.design import Cell
 from worldmodel.experiments.folders import CONFIG
@@ -45,12 +44,3 @@ def perform(job: Job) -> str | None:
     except Exception as error:  # the user's environment or agent may raise anything
         return explain(error)
     return None
-
-
-def explain(error: BaseException) -> str:
-    """One line: the error, and where it came from unless it speaks for itself."""
-    if isinstance(error, WorldModelError):
-        return str(error)
-    frames = traceback.extract_tb(error.__traceback__)
-    where = f" ({Path(frames[-1].filename).name}, line {frames[-1].lineno})" if frames else ""
-    return f"{type(error).__name__}: {error}{where}"

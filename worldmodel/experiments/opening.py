@@ -2,7 +2,6 @@
 
 import logging
 import platform
-import reprlib
 from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import replace
@@ -22,7 +21,7 @@ from worldmodel.data.columns import Roles
 from worldmodel.errors import SettingsError
 from worldmodel.experiments import checkpoints
 from worldmodel.experiments.agents import AgentSpec, Recipe, resolve
-from worldmodel.experiments.config import Config, survives_json
+from worldmodel.experiments.config import Config
 from worldmodel.experiments.folders import Folder, RunFolder, Saved
 from worldmodel.experiments.logged import DataSource, read_data
 from worldmodel.experiments.resources import check_memory, choose_device
@@ -70,23 +69,16 @@ def create(
     history = _history(spaces, settings)
     recipe = resolve(agent, history.layout, history.actions)
     _check_memory(history, recipe, settings, len(logged))
-    unsaved = {
-        name: reprlib.repr(value)
-        for name, value in settings.env_kwargs.items()
-        if not survives_json(value)
-    }
     device = choose_device(settings.device, history.layout.features)
-    kwargs = settings.env_kwargs | unsaved
     versions = {name: version(name) for name in ("gymnasium", "numpy", "torch")}
     config = Config(
         **names,
-        settings=replace(settings, agent=recipe.name, device=device, env_kwargs=kwargs),
-        unsaved_kwargs=tuple(unsaved),
+        settings=replace(settings, agent=recipe.name, device=device),
         logged=len(logged),
         observation_space=describe(spaces.observation_space),
         action_space=describe(spaces.action_space),
         versions={"worldmodel": __version__, "python": platform.python_version(), **versions},
-    )
+    ).with_kwargs(settings.env_kwargs)
     trainer = make_trainer(spaces, recipe, config.settings, len(logged))
     if settings.steps == 0 and not has_model(trainer):
         raise SettingsError(

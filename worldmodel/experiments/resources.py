@@ -10,6 +10,7 @@ from worldmodel.core.history import History
 from worldmodel.core.networks import MLP, Adam, one_thread
 from worldmodel.core.transitions import record_type
 from worldmodel.errors import SettingsError
+from worldmodel.experiments.settings import Device
 
 
 def check_memory(history: History, steps: int, neural: bool) -> None:
@@ -25,14 +26,15 @@ def check_memory(history: History, steps: int, neural: bool) -> None:
         )
 
 
-def choose_device(wanted: str, features: int) -> str:
+def choose_device(wanted: Device, features: int) -> Device:
     if wanted == "cuda" and not torch.cuda.is_available():
         raise SettingsError("device is cuda, but torch finds no CUDA device")
     if wanted != "auto":
         return wanted
     if not torch.cuda.is_available():
         return "cpu"
-    return min(("cpu", "cuda"), key=lambda device: _update_seconds(device, features))
+    faster = _update_seconds("cuda", features) < _update_seconds("cpu", features)
+    return "cuda" if faster else "cpu"
 
 
 @cache

@@ -8,6 +8,7 @@ from typing import Any, Literal, TypeVar
 from worldmodel.errors import SettingsError, suggest
 
 Kind = TypeVar("Kind")
+Device = Literal["auto", "cpu", "cuda"]
 
 MOST_STEPS = 100_000
 """Where a run that was given no `steps` stops at the latest."""
@@ -41,7 +42,7 @@ class Settings:
     """Cut episodes here. Without it: at the environment's own limit, or else 10,000 steps."""
     env_kwargs: dict[str, Any] = field(default_factory=dict)
     """Arguments with which to make the environment."""
-    device: Literal["auto", "cpu", "cuda"] = "auto"
+    device: Device = "auto"
     """auto takes CUDA if there is one and it is faster."""
 
     def __post_init__(self) -> None:

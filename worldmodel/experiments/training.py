@@ -117,12 +117,19 @@ def resume(
         env = config.plain_env_id()
     if eval_env is None and config.settings.eval_episodes:
         eval_env = config.plain_eval_env_id()
-    made = env is not None and is_instance(env)
-    kwargs = dict(env_kwargs or {}) if made else config.env_kwargs(env_kwargs)
+    kwargs = dict(env_kwargs or {})
+    if env is not None and not is_instance(env):
+        kwargs = config.env_kwargs(kwargs)
+        config = config.with_kwargs(kwargs)
+    # What was named this time is what the next resume goes on with.
+    if isinstance(env, str):
+        config = replace(config, env=env, env_id=env)
+    if isinstance(eval_env, str):
+        config = replace(config, eval_env=eval_env, eval_env_id=eval_env)
     with ExitStack() as stack:
         envs = _open_envs(stack, env, eval_env, replace(config.settings, env_kwargs=kwargs))
         _check_spaces(saved.spaces, envs)
-        run = take_over(storage, saved, agent, steps)
+        run = take_over(storage, saved._replace(config=config), agent, steps)
         _drive(run, saved.records, envs, callback)
     return run
 
