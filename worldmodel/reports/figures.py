@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator
 from contextlib import contextmanager
+from io import BytesIO
 from os import PathLike
 from pathlib import Path
 
@@ -17,9 +18,16 @@ GREY = "#555555"
 SUFFIXES = ".png", ".svg", ".pdf"
 
 
-def new_figure(width: float, height: float) -> Figure:
+class Picture(Figure):
+    def _repr_png_(self) -> bytes:
+        """A notebook shows a plain `Figure` only after pyplot has been used."""
+        self.savefig(content := BytesIO(), format="png")
+        return content.getvalue()
+
+
+def new_figure(width: float, height: float) -> Picture:
     """Made without pyplot, so it needs no display and is freed when dropped."""
-    return Figure(figsize=(width, height), dpi=110, layout="constrained")
+    return Picture(figsize=(width, height), dpi=110, layout="constrained")
 
 
 def tidy(axes: Axes, title: str, xlabel: str, ylabel: str) -> None:

@@ -8,7 +8,6 @@ from typing import Any
 
 import gymnasium as gym
 import numpy as np
-from matplotlib.figure import Figure
 
 from worldmodel.core.networks import one_thread
 from worldmodel.core.protocols import Model
@@ -21,7 +20,7 @@ from worldmodel.experiments.estimates import estimate
 from worldmodel.experiments.opening import load
 from worldmodel.experiments.run import Run
 from worldmodel.models.dream import WorldModel
-from worldmodel.reports.figures import picture_path, save
+from worldmodel.reports.figures import Picture, picture_path, save
 from worldmodel.reports.forecasts import Forecasts, forecast
 from worldmodel.reports.inspection_plots import inspection_figure
 
@@ -44,8 +43,11 @@ class Inspection:
     imagined_returns: tuple[float, ...]
 
     @cached_property
-    def figure(self) -> Figure:
+    def figure(self) -> Picture:
         return inspection_figure(self)
+
+    def _repr_png_(self) -> bytes:
+        return self.figure._repr_png_()
 
     def __repr__(self) -> str:
         errors, _ = self.forecasts.errors()

@@ -5,10 +5,10 @@ from typing import TYPE_CHECKING
 
 import numpy as np
 from matplotlib.axes import Axes
-from matplotlib.figure import Figure, SubFigure
+from matplotlib.figure import SubFigure
 from matplotlib.ticker import MaxNLocator, PercentFormatter
 
-from worldmodel.reports.figures import COLOURS, GREY, new_figure, tidy
+from worldmodel.reports.figures import COLOURS, GREY, Picture, new_figure, tidy
 from worldmodel.reports.forecasts import Forecasts
 from worldmodel.reports.text import in_plot
 
@@ -20,7 +20,7 @@ MOST_COLUMNS = 9
 SHOWN_SAMPLES = 12
 
 
-def inspection_figure(inspection: "Inspection") -> Figure:
+def inspection_figure(inspection: "Inspection") -> Picture:
     forecasts, names = inspection.forecasts, [*inspection.columns, "reward so far"]
     # Of many columns, those that move at all come first.
     still = np.ptp(forecasts.real[0, :, 0, :-1], axis=0) == 0

@@ -152,7 +152,7 @@ def _thinned(times: np.ndarray) -> np.ndarray:
 def _draw_band(
     axes: Axes, grid: np.ndarray, band: Estimate, agent: str, style: dict[str, Any], **line: Any
 ) -> None:
-    every = math.ceil(len(grid) / 10)
+    every = 0.1 if len(grid) > 12 else 1  # a fraction spaces the markers along the line
     axes.plot(grid, band.value, label=in_plot(agent), markevery=every, zorder=3, **style, **line)
     step: Any = "post" if line else None
     axes.fill_between(grid, *band[1:], color=style["color"], alpha=0.18, lw=0, step=step)
@@ -216,8 +216,14 @@ def _legend(figure: Figure, envs: list[Agents], styles: Styles) -> None:
     if any(isinstance(drawn, LineCollection) for axes in figure.axes for drawn in axes.collections):
         handles.append(Line2D([], [], color=GREY, linewidth=0.8))
         labels.append("longer runs")
-    fit = figure.get_figwidth() // (0.07 * max(map(len, labels)) + 0.55)
-    columns = int(np.clip(fit, 1, len(labels)))
+    columns = _legend_columns(labels, figure.get_figwidth())
     figure.set_figheight(figure.get_figheight() + 0.2 * (math.ceil(len(labels) / columns) - 1))
     place: Any = "outside lower center"
     figure.legend(handles, labels, loc=place, ncols=columns, frameon=False, fontsize=9)
+
+
+def _legend_columns(labels: list[str], room: float) -> int:
+    """As many as fit in `room` inches."""
+    inches = [0.07 * len(label) + 0.6 for label in labels]
+    counts = range(len(labels), 1, -1)
+    return next((n for n in counts if sum(map(max, np.array_split(inches, n))) <= room), 1)

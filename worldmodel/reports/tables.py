@@ -65,10 +65,10 @@ class Table:
         notes = ["Returns are interquartile means over seeds; steps and seconds are medians."]
         if min(row.seeds for row in self.rows) < ENOUGH_SEEDS:
             notes.append(
-                f"Too few seeds to tell: [intervals] need {ENOUGH_SEEDS} or more to be trusted."
+                f"Too few seeds to tell: the intervals in brackets need {ENOUGH_SEEDS} or more."
             )
         else:
-            notes.append("[Intervals] are 95%, by bootstrap.")
+            notes.append("In brackets: 95% bootstrap intervals.")
         return notes + self.failures
 
 

@@ -8,7 +8,8 @@ def printable(text: str) -> str:
 
 
 def in_markdown(text: str) -> str:
-    return re.sub(r"([\\`*_\[\]<>|$&~#])", r"\\\1", printable(text))
+    """A link is broken after its bracket: notebooks take an escaped bracket for mathematics."""
+    return re.sub(r"[\\`*_<>|$&~#]|(?<=\])[(:]", r"\\\g<0>", printable(text))
 
 
 def in_spreadsheet(text: str) -> str:
