@@ -144,5 +144,5 @@ def test_what_cannot_be_saved_is_refused_before_any_step():
 
 
 def test_a_new_reward_needs_no_real_step():
-    run = wm.train(discrete, steps=100, **QUICK)
+    run = wm.train(discrete, steps=100, gamma=0.5, **QUICK)
     assert run.plan(lambda seen, action, following: action == 2).act(0) == 2

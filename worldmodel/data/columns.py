@@ -62,7 +62,7 @@ def listed(names: str | Iterable[str]) -> list[str]:
     return [names] if isinstance(names, str) else list(names)
 
 
-def find(name: str, names: Iterable[str]) -> dict[str, str]:
+def find(name: str, names: Sequence[str]) -> dict[str, str]:
     """The column called `name`, or the columns `name.0` and on, by the part that follows it."""
     wanted, depth = tidy(name), name.count(".") + 1
     pieces = {column: column.split(".") for column in names}
@@ -78,11 +78,11 @@ def assign(names: Sequence[str], given: Roles) -> dict[str, dict[str, str]]:
     for key in given:
         if key not in (*ALIASES, *KINDS):
             raise DataError(f"unknown role {key!r}: {suggest(key, [*ALIASES, *KINDS])}")
-    roles = {role: _named(listed(given[role]), names) for role in given if role in ALIASES}
+    roles = {role: named(listed(given[role]), names) for role in given if role in ALIASES}
     for role in "observation", "action_mask":
         following = [f"next_{name}" for name in listed(given.get(role, []))]
         if f"next_{role}" not in roles and any(find(name, names) for name in following):
-            roles[f"next_{role}"] = _named(following, names)
+            roles[f"next_{role}"] = named(following, names)
         if role in given and len(roles.get(f"next_{role}", ())) == len(roles[role]):
             roles[f"next_{role}"] = dict(
                 zip(roles[role], roles[f"next_{role}"].values(), strict=True)
@@ -102,7 +102,7 @@ def assign(names: Sequence[str], given: Roles) -> dict[str, dict[str, str]]:
     return roles
 
 
-def _named(wanted: list[str], names: Sequence[str]) -> dict[str, str]:
+def named(wanted: list[str], names: Sequence[str]) -> dict[str, str]:
     parts: dict[str, str] = {}
     for name in wanted:
         if not (found := find(name, names)):

@@ -8,10 +8,10 @@ import numpy as np
 
 from worldmodel.core.spaces import Codec, Spaces
 from worldmodel.core.transitions import Transitions, pack, record_type
-from worldmodel.data.columns import KINDS, Roles, Table, assign, find, listed
+from worldmodel.data.columns import KINDS, Roles, Table, assign, listed, named
 from worldmodel.data.faults import first_fault
 from worldmodel.data.inference import Column, infer
-from worldmodel.errors import DataError, EnvError, suggest
+from worldmodel.errors import DataError, EnvError
 
 log = logging.getLogger(__name__)
 
@@ -45,12 +45,11 @@ class _Reader:
         self.size = len(table.columns[names[0]])
         if not self.size:
             raise DataError("the data holds no transition")
-        self.kinds = {}
-        for kind in KINDS:
-            for name in listed(given.get(kind, [])):
-                if not (found := find(name, names)):
-                    raise DataError(f"there is no column {name!r}: {suggest(name, names)}")
-                self.kinds.update(dict.fromkeys(found.values(), kind))
+        self.kinds = {
+            name: kind
+            for kind in KINDS
+            for name in named(listed(given.get(kind, [])), names).values()
+        }
 
     def space(self, role: str) -> gym.Space:
         if known := self.table.spaces:
@@ -65,44 +64,31 @@ class _Reader:
         return space
 
     def transitions(self, spaces: Spaces) -> tuple[np.ndarray, Transitions[np.ndarray]]:
-        """The transitions, and the row of the table that each came from."""
+        """The row of the table that each transition came from, and the transitions."""
         episodes = self._episodes()
         rows = np.argsort(episodes, kind="stable")  # a service logs many episodes at once
         state = self._vectors("observation", spaces.observations)[rows]
-        terminated, truncated = (
-            self._flags(role, 1)[rows, 0] for role in ("terminated", "truncated")
-        )
-        goes_on = np.append(np.diff(episodes[rows]) == 0, False) & ~terminated & ~truncated
-        if "next_observation" in self.roles:
-            next_state = self._vectors("next_observation", spaces.observations)[rows]
-            joined = (np.roll(state, -1, axis=0) == next_state).all(axis=1)
-            if (goes_on & ~joined).sum() > goes_on.sum() / 2:
-                log.warning("the rows are not in order, so starts and memory cannot be learned")
-            goes_on &= joined
-        else:
-            next_state = np.where(goes_on[:, None], np.roll(state, -1, axis=0), state)
-
-        width = spaces.actions.layout.mask_width
-        mask = self._flags("action_mask", width, True)[rows]
-        next_mask = np.roll(mask, -1, axis=0) | ~goes_on[:, None]
-        if "next_action_mask" in self.roles:
-            next_mask = self._flags("next_action_mask", width)[rows]
-            next_mask[terminated | (truncated & ~next_mask.any(axis=1))] = True
         action = self._vectors("action", spaces.actions)[rows]
         reward = self.table.numbers(*self.roles["reward"].values())[rows].astype(float)
+        terminated = self._flags("terminated", 1)[rows, 0]
+        truncated = self._flags("truncated", 1)[rows, 0]
+        mask = self._flags("action_mask", spaces.actions.layout.mask_width, default=True)[rows]
+
+        goes_on = np.append(np.diff(episodes[rows]) == 0, False) & ~terminated & ~truncated
+        next_state = np.where(goes_on[:, None], np.roll(state, -1, axis=0), state)
+        if has_next := "next_observation" in self.roles:
+            stated = self._vectors("next_observation", spaces.observations)[rows]
+            goes_on, next_state = _unbroken(goes_on, (stated == next_state).all(axis=1)), stated
+        next_mask = np.roll(mask, -1, axis=0) | ~goes_on[:, None]
+        if "next_action_mask" in self.roles:
+            next_mask = self._flags("next_action_mask", mask.shape[1])[rows]
+            next_mask[terminated | (truncated & ~next_mask.any(axis=1))] = True
+
         first = ~np.roll(goes_on, 1)
         data = Transitions(
             state, action, reward, next_state, terminated, truncated, first, mask, next_mask
         )
-        if "next_observation" in self.roles:
-            return rows, data
-        kept = goes_on | terminated
-        if not kept.all():
-            log.warning(
-                "%d rows have no next observation, and only end the step before", (~kept).sum()
-            )
-        data = data._replace(truncated=goes_on & np.roll(truncated & ~kept, -1))
-        return rows[kept], data.map(lambda column: column[kept])
+        return (rows, data) if has_next else _without_loose_ends(rows, data, goes_on)
 
     def _episodes(self) -> np.ndarray:
         """A number for each row's episode, in the order in which they begin."""
@@ -150,6 +136,23 @@ class _Reader:
         for name, place in zip(names, codec.places.values(), strict=True):
             vectors[:, place] = self.table.numbers(name)
         return vectors - codec.starts
+
+
+def _unbroken(goes_on: np.ndarray, joined: np.ndarray) -> np.ndarray:
+    if (goes_on & ~joined).sum() > goes_on.sum() / 2:
+        log.warning("the rows are not in order, so starts and memory cannot be learned")
+    return goes_on & joined
+
+
+def _without_loose_ends(
+    rows: np.ndarray, data: Transitions[np.ndarray], goes_on: np.ndarray
+) -> tuple[np.ndarray, Transitions[np.ndarray]]:
+    """Leave out the steps whose outcome is unknown. A time limit moves to the step before."""
+    kept = goes_on | data.terminated
+    if lost := (~kept).sum():
+        log.warning("%d rows have no next observation, and only end the step before", lost)
+    data = data._replace(truncated=goes_on & np.roll(data.truncated & ~kept, -1))
+    return rows[kept], data.map(lambda column: column[kept])
 
 
 def _in_order(parts: Mapping[str, str]) -> list[str]:
