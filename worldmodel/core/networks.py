@@ -4,11 +4,13 @@ import copy
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from itertools import pairwise
+from typing import Any
 
 import torch
 from torch import Tensor
 from torch.nn import functional
-from torch.optim.adam import adam
+
+_ADAM: dict[str, Any] = {"beta1": 0.9, "beta2": 0.99, "eps": 1e-8, "amsgrad": False, "maximize": False}
 
 
 @contextmanager
@@ -65,10 +67,7 @@ class MLP:
         weights = self.weights
         for at in range(self.smooth, len(weights) - 2, 2):
             x = affine(weights[at + 1], x, weights[at])
-            if self.smooth:
-                x = functional.silu(x)
-            else:
-                x = functional.layer_norm(x, x.shape[-1:]).relu()
+            x = functional.silu(x) if self.smooth else torch.layer_norm(x, x.shape[-1:]).relu_()
         x = affine(weights[-1], x, weights[-2])
         return affine(x, inputs, weights[0]) if self.smooth else x
 
@@ -114,20 +113,7 @@ class Adam:
     def descend(self, loss: Tensor, rate: float, prior: float = 0.0) -> None:
         """One step down `loss` + `prior` / 2 × the squared weights."""
         slopes = [slope.contiguous() for slope in torch.autograd.grad(loss, self.weights)]
+        torch._foreach_add_(self._counts, 1)
+        moments = self._means, self._squares, [], self._counts
         with torch.no_grad():
-            adam(
-                self.weights,
-                slopes,
-                self._means,
-                self._squares,
-                [],
-                self._counts,
-                fused=True,
-                amsgrad=False,
-                beta1=0.9,
-                beta2=0.99,
-                lr=rate,
-                weight_decay=prior,
-                eps=1e-8,
-                maximize=False,
-            )
+            torch._fused_adam_(self.weights, slopes, *moments, lr=rate, weight_decay=prior, **_ADAM)

@@ -1,4 +1,4 @@
-"""How the counts agent explores: it hopes for the best from what it has seldom tried."""
+"""How the counts agent explores: it hopes for the best from what it has not seen."""
 
 from typing import Any
 
@@ -8,16 +8,25 @@ from worldmodel.core.protocols import Task
 from worldmodel.core.transitions import Replay, Transitions, columns
 from worldmodel.learners.q_table import best_choice
 from worldmodel.mdp import MDP, sweep
-from worldmodel.models.counts import CountModel
+from worldmodel.models.counts import CountModel, Links
 from worldmodel.tune import T
+
+HOPE = 4.0
+"""An outcome never seen is hoped to beat the best by this many times the range of values."""
+REDRAW_EVERY = 10
+PAIRS_PER_STEP = 4000
+"""Replanning waits a step for each so many pairs, which bounds its cost per real step."""
 
 
 class Optimism:
-    """Replans between real steps, from its last values. All its scales come from those values."""
+    """Acts in a world drawn from the posterior, where the unknown pays well.
 
-    persists = ("values", "hopes", "q", "tried", "planned", "surprised", "rng")
+    It replans between real steps, from its last values, and takes every scale from those.
+    """
 
-    def __init__(self, task: Task, model: CountModel, planner: Any) -> None:
+    persists = ("values", "hopes", "q", "tried", "planned", "surprised", "last", "rng")
+
+    def __init__(self, task: Task, model: CountModel, make_planner: Any) -> None:
         self.task, self.model, self.rng = task, model, task.rng("optimism")
         self._forget()
 
@@ -25,7 +34,7 @@ class Optimism:
         self.values, self.hopes = np.zeros(0), np.zeros(0)
         self.q = np.zeros((0, len(self.model.choices)))
         self.tried = np.zeros(self.q.shape, bool)
-        self.planned, self.surprised = 0, True
+        self.planned, self.surprised, self.last = 0, True, -1
 
     def study(self, data: Transitions[np.ndarray]) -> None:
         if self.model.cells.dimensions:  # the grid was laid anew
@@ -41,50 +50,43 @@ class Optimism:
         allowed = model.choices.allowed(mask)
         untried = np.flatnonzero(allowed & ~self.tried[cell])
         if len(untried):
-            choice, self.surprised = self._pick(untried), True
+            # Keeping on in one direction reaches new states sooner than turning at random.
+            self.last = self.last if self.last in untried else self.rng.choice(untried)
+            self.surprised = True
         else:
-            waited = len(replay) - self.planned
-            patience = len(self.q) * len(model.choices) // 4000
-            if cell >= len(self.q) or waited > (
-                patience if self.surprised else patience + T("every", 10)
-            ):
+            patience = self.q.size // PAIRS_PER_STEP + (0 if self.surprised else REDRAW_EVERY)
+            if cell >= len(self.q) or len(replay) - self.planned > patience:
                 model.count(columns(replay.records[model.counted :]))
                 self._replan()
-            choice = best_choice(self.q[cell], allowed)
-        self.tried[cell, choice] = True
-        return model.choices.vectors[choice]
+            self.last = best_choice(self.q[cell], allowed)
+        self.tried[cell, self.last] = True
+        return model.choices.vectors[self.last]
 
-    def _pick(self, untried: np.ndarray) -> int:
-        return untried[self.rng.integers(len(untried))]
+    @staticmethod
+    def _reward_variance(links: Links) -> np.ndarray:
+        """A reward seen once or twice is taken to be as noisy as the others are."""
+        squares = links.variance * links.count
+        pooled = squares.sum() / max(1, (links.count - 1).sum())
+        return (squares + pooled) / links.count
 
     def _replan(self) -> None:
         model, gamma = self.model, self.task.gamma
-        mdp, links, tries = model.to_mdp(gamma), model.links, model.tries
-        new = np.zeros(mdp.states - len(self.values))
+        links, chance, tries, novelty = model.belief()
+        new = np.zeros(len(tries) - len(self.values))
         self.values, self.hopes = np.append(self.values, new), np.append(self.hopes, new)
         unit = np.abs(links.reward).max() or 1.0
-        sweep(mdp, self.values, tol=1e-3 * unit, limit=30)
-
+        sweep(model.to_mdp(gamma), self.values, tol=1e-3 * unit, limit=30)
         outcomes = links.reward + gamma * self.values[links.target] * ~links.ended
-        best, extent = outcomes.max(), np.ptp(outcomes) or unit
-        visits = tries.clip(1)
-        mean = model.total(links, outcomes) / visits
-        variance = (model.total(links, outcomes**2) / visits - mean**2).clip(0)
-        # How often trying a pair again has shown something new: 0 in a deterministic world.
-        tried = np.count_nonzero(tries)
-        novelty = (len(outcomes) - tried + 0.1) / (np.count_nonzero(tries > 1) + 1)
-        unseen = T("alpha", 1.0) * min(novelty, 1.0)
-        trust = tries / (tries + unseen)
-        hope = np.where(
-            tries > 0, max(best, 0) + T("hope", 1.0) * extent, max(best, 0) + T("far", 10) * extent
-        )
-        bonus = (T("c", 0.0) + T("z", 1.0) * self.rng.standard_normal(tries.shape)) * np.sqrt(
-            variance / visits
-        )
-        P = mdp.P.copy()
-        P.data *= trust.ravel().repeat(np.diff(P.indptr))
-        hopeful = MDP(P, trust * (mdp.R + bonus) + (1 - trust) * hope, gamma, mdp.available)
-        self.q = sweep(hopeful, self.hopes, tol=1e-4 * extent, limit=T("lim", 100))
+        extent = np.ptp(outcomes) or unit
+        # An untried pair must also repay a long, costly walk to it.
+        far = HOPE * extent + T("far", 1.0) * np.ptp(links.reward) / max(1 - gamma, 0.01)
+        hope = max(outcomes.max(), 0) + np.where(tries > 0, HOPE * extent, far)
+
+        drawn = self.rng.gamma(chance * tries.flat[links.pair]) + 1e-12
+        drawn *= (1 - novelty).flat[links.pair] / model.total(links, drawn).flat[links.pair]
+        luck = self.rng.standard_normal(len(drawn)) * np.sqrt(self._reward_variance(links) / links.count)
+        rewards = model.total(links, drawn * (links.reward + luck)) + novelty * hope
+        hopeful = MDP(model.matrix(links, drawn), rewards, gamma, model.allowed)
+        self.q = sweep(hopeful, self.hopes, tol=1e-4 * extent, limit=100)
         self.q += 1e-9 * extent * self.rng.random(tries.shape)
-        self.tried = tries > 0
-        self.planned, self.surprised = model.counted, False
+        self.tried, self.planned, self.surprised = tries > 0, model.counted, False

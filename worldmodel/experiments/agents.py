@@ -8,7 +8,9 @@ from typing import Any
 from worldmodel.core.grids import MOST_CHOICES, MOST_GRID_DIMENSIONS, Choices
 from worldmodel.core.layout import Layout
 from worldmodel.core.protocols import Agent, Curiosity, Model, Planner, Task
+from worldmodel.curiosity.disagreement import Disagreement
 from worldmodel.curiosity.optimism import Optimism
+from worldmodel.curiosity.self_model import SelfModel
 from worldmodel.errors import SettingsError, suggest
 from worldmodel.experiments.sb3 import BASELINES
 from worldmodel.learners import model_free
@@ -17,6 +19,7 @@ from worldmodel.models.neural import NeuralModel
 from worldmodel.planners import imagination
 from worldmodel.planners.agent import ModelBasedAgent
 from worldmodel.planners.exact import ExactPlanner
+from worldmodel.planners.mpc import MPC
 
 AgentSpec = str | type | Sequence[str | type]
 """A name; a user's agent, model or planner class; or parts, such as `(MyModel, "mpc")`."""
@@ -27,8 +30,14 @@ PLANNERS: dict[str, Any] = {
     "policy-iteration": partial(ExactPlanner, method="policy-iteration"),
     "q-learning": imagination.q_learning,
     "actor-critic": imagination.actor_critic,
+    "mpc": MPC,
 }
-CURIOSITIES: dict[str, Any] = {"none": None, "optimism": Optimism}
+CURIOSITIES: dict[str, Any] = {
+    "none": None,
+    "optimism": Optimism,
+    "disagreement": Disagreement,
+    "self-model": SelfModel,
+}
 MODEL_FREE: dict[str, Callable[[Task], Agent]] = {
     "random": model_free.RandomAgent,
     "q-learning": model_free.TabularQ,
@@ -88,13 +97,13 @@ def _split(spec: AgentSpec) -> list[Any]:
 
 
 def _complete(parts: list[Any], states: Layout, actions: Layout) -> Recipe:
-    choosable = actions.count <= 64
+    choosable = actions.count <= imagination.MOST_LISTED_ACTIONS
     countable = states.count <= MOST_COUNTED_STATES and actions.count <= MOST_CHOICES
     model = "counts" if countable else "neural"
     learner = "q-learning" if choosable else "actor-critic"
     match parts:
         case ["auto"]:
-            parts = [model, "value-iteration"] if countable else [model, learner, "none"]
+            parts = [model, "value-iteration"] if countable else [model, learner, "disagreement"]
         case [type() as own] if issubclass(own, Model):
             parts = [own, "value-iteration" if countable else learner]
         case [type() as own] if issubclass(own, Planner):

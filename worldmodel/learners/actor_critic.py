@@ -96,11 +96,8 @@ class ActorCritic:
     @torch.no_grad()
     def value(self, states: Tensor, masks: Tensor | None) -> Tensor:
         seen = self.states(states)
-        chosen, entropy = self._sample(seen, masks)
-        q = self.critic.slow(torch.cat([seen, chosen], 1))[..., 0].amin(0)
-        if T("soft", 0):
-            q = q + self.log_temperature.exp() * entropy
-        return self.critic.values(q)
+        chosen = self.actions(self.act(states, masks, 0.0))
+        return self.critic.values(self.critic.slow(torch.cat([seen, chosen], 1))[..., 0].amin(0))
 
     def descend(self, states: Tensor, actions: Tensor, returns: Tensor, pace: float) -> None:
         seen, rate = self.states(states), self.rate * pace

@@ -10,6 +10,8 @@ from worldmodel.core.transitions import Transitions
 from worldmodel.models.neural import NeuralModel
 
 DEPTHS = 2, 4, 8
+LEAST_STEPS = 128
+"""Before this, any model is poor, and the last change is a fair guess at the next."""
 LEAST_ERROR = 0.15
 """A column that is predicted better than this leaves too little for memory to gain."""
 GAIN = 0.4
@@ -22,6 +24,8 @@ def memory_needed(model: Model, real: Transitions[np.ndarray], checked: int) -> 
     A trial costs a fit, so it is made only when the data has doubled since `checked` steps.
     """
     if not isinstance(model, NeuralModel) or len(real.reward).bit_length() == checked.bit_length():
+        return None
+    if len(real.reward) < LEAST_STEPS:
         return None
     history, missed = model.task.history, model.column_errors > LEAST_ERROR
     if not missed.any():

@@ -47,12 +47,16 @@ class NeuralModel:
     def fit(self, data: Transitions[np.ndarray]) -> float:
         inputs, tensor = self.fit_dynamics(data), self.task.tensor
         following = tensor(self.task.history.latest(data.next_state))
+        n = self.dynamics.numbers
+        blur = torch.zeros(inputs.shape[1] + self.observations.layout.features)
+        blur[inputs.shape[1]:][:n] = blur[:n] = T("blur", 0.5) * (self.dynamics.typical_noise * self.dynamics.changes.scale / self.observations.scale).float()
+        self.outcomes.blur = blur
         self.outcomes.fit(self._with_next(inputs, following), data, self._lesson(len(inputs)))
         return float(self.column_errors.mean())
 
     def _lesson(self, size: int) -> Lesson:
         updates = (
-            (100 + T("mu", 12.0) * size**0.5) * self.task.effort * (2 if self.underfits else 1)
+            (100 + T("mu", 12.0) * size**0.5) * self.task.effort
         )
         return Lesson(
             np.linspace(1, 0, round(updates) + 2)[:-1].tolist(), int(np.clip(size // 16, 64, 256))
@@ -65,6 +69,7 @@ class NeuralModel:
         self.states.fit(seen)
         self.observations.fit(latest(seen))
         inputs = self.inputs(tensor(data.state), tensor(data.action))
+        self.dynamics.calibrate(latest(data.state), latest(data.next_state))
         targets = self.dynamics.targets(latest(data.state), latest(data.next_state))
 
         members, lesson = self.dynamics.members, self._lesson(size)
@@ -87,6 +92,14 @@ class NeuralModel:
         # Missing its own data nearly as badly as fresh data, the model needs more capacity.
         self.underfits = held_out > 0.01 and fitted > held_out / 3
         return inputs
+
+    def losses(self, data: Transitions[np.ndarray]) -> np.ndarray:
+        """Each transition's squared error, by a member that was not fitted to it."""
+        tensor, latest = self.task.tensor, self.task.history.latest
+        inputs = self.inputs(tensor(data.state), tensor(data.action))
+        targets = self.dynamics.targets(latest(data.state), latest(data.next_state))
+        rows = torch.arange(len(inputs), device=inputs.device).split(REVIEWED)
+        return torch.cat([self.dynamics.misses(inputs[at], targets[at], at) for at in rows]).cpu().numpy()
 
     @torch.no_grad()
     def step(self, states: Tensor, actions: Tensor, generator: torch.Generator) -> Prediction:

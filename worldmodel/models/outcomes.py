@@ -109,7 +109,7 @@ class Outcomes:
             rows = torch.cat(
                 [going[self._draw(len(going), goes)], ending[self._draw(len(ending), ends)]]
             )
-            outputs = self.events(inputs[rows])
+            outputs = self.events(inputs[rows] + self.blur * torch.randn(batch, inputs.shape[1], generator=self._generator, device=inputs.device))
             loss = cross_entropy(outputs[:, 0] + shift, ended, reduction="sum")
             if self.low[1] < self.high[1]:
                 loss = loss + (outputs[goes:, 1] - rewards[rows[goes:]]).square().sum()

@@ -39,7 +39,10 @@ class ModelBasedAgent:
 
     def improve(self, replay: Replay) -> float:
         error = self.model.fit(replay.data)
-        self.planner.plan(replay.data)
+        data = replay.data
+        # Until rewards differ or an episode ends, every policy is as good as any other.
+        if not self.planned or np.ptp(data.reward) or (data.terminated.any() and data.reward.any()):
+            self.planner.plan(data)
         self.planned = True
         if self.curiosity:
             self.curiosity.study(replay.data)

@@ -1,0 +1,69 @@
+"""What both kinds of curiosity share: a second policy, trained in the model to seek a bonus."""
+
+from abc import ABC, abstractmethod
+from dataclasses import replace
+
+import numpy as np
+import torch
+from torch import Tensor
+
+from worldmodel.core.protocols import Model, Prediction, Task
+from worldmodel.core.transitions import Replay, Transitions
+from worldmodel.models.rewarded import Rewarded
+from worldmodel.planners.agent import MakePlanner
+from worldmodel.tune import T
+
+PROBES = 1024
+
+
+class Seeker(ABC):
+    """Gathers only while the task's own policy has nothing to go on, so dense rewards pay little.
+
+    It takes a whole round while rewards say nothing about where to go, and a third of one when
+    returns have stalled.
+    """
+
+    persists: tuple[str, ...] = ("planner", "generator", "until")
+
+    def __init__(self, task: Task, model: Model, make_planner: MakePlanner) -> None:
+        self.task, self.model, self.generator = task, model, task.generator("curiosity")
+        bold = replace(task, seed=task.seed + 2**32, caution=0.0, effort=task.effort * T("xe", 0.7))
+        self.planner = make_planner(bold, Rewarded(model, self.bonus))
+        self.until = 0.0
+
+    @abstractmethod
+    def prepare(self, data: Transitions[np.ndarray]) -> np.ndarray:
+        """Get ready to give bonuses, and return typical ones: as many as there are transitions."""
+
+    @abstractmethod
+    def bonus(self, states: Tensor, actions: Tensor, step: Prediction) -> Tensor: ...
+
+    def study(self, data: Transitions[np.ndarray]) -> None:
+        size = len(data.reward)
+        self.until = np.inf if self._aimless(data) else 1.1 * size if _stalled(data) else 0.0
+        if self.until:
+            self.planner.plan(data._replace(reward=self.prepare(data)))
+
+    def steer(self, replay: Replay, state: np.ndarray, mask: np.ndarray) -> np.ndarray | None:
+        return self.planner.act(state, mask, True) if len(replay) < self.until else None
+
+    def _aimless(self, data: Transitions[np.ndarray]) -> bool:
+        """Whether every state has been worth the same: rewards follow from the action at most."""
+        if data.terminated.any() or not np.ptp(data.reward):
+            return not data.reward.any() or not data.terminated.any()
+        shape, device = (2, PROBES), self.task.device
+        rows = torch.randint(len(data.reward), shape, generator=self.generator, device=device)
+        states, actions = self.task.tensor(data.state), self.task.tensor(data.action)[rows[0]]
+        here, elsewhere = (self.model.step(states[at], actions, self.generator) for at in rows)
+        # The reward model is never exact, so a real outlier must also be ruled out.
+        ordinary = np.ptp(data.reward) < 10 * data.reward.std()
+        return ordinary and (here.reward - elsewhere.reward).var().item() < 0.05 * data.reward.var()
+
+
+def _stalled(data: Transitions[np.ndarray]) -> bool:
+    """Whether the later half of the steps holds several episodes, and none was the best yet."""
+    ends = np.flatnonzero(data.terminated | data.truncated)
+    starts = np.maximum.accumulate(np.arange(len(data.first)) * data.first)[ends]
+    totals = np.append(0, data.reward.cumsum())
+    returns, late = totals[ends + 1] - totals[starts], ends >= len(data.first) / 2
+    return bool(3 <= late.sum() < len(late) and returns[late].max() <= returns[~late].max())

@@ -1,0 +1,75 @@
+"""Model-predictive control by the cross-entropy method, with a learned value at the horizon."""
+
+import numpy as np
+import torch
+from torch import Tensor
+
+from worldmodel.core.features import Features, gumbel_like
+from worldmodel.core.protocols import Model, Task
+from worldmodel.core.transitions import Transitions
+from worldmodel.planners import imagination
+from worldmodel.tune import T
+
+HORIZON = T("mH", 6)
+PLANS = 128
+ELITES = 16
+REFITS = 2
+
+
+class MPC:
+    """A learner, trained in imagination, proposes the first plans and values where they end."""
+
+    persists = ("guide", "generator")
+
+    def __init__(self, task: Task, model: Model) -> None:
+        self.task, self.model, self.generator = task, model, task.generator("mpc")
+        self.guide = imagination.suited_to(task.actions)(task, model)
+        self.features = Features.within_bounds(task.actions, task.device)
+
+    def plan(self, data: Transitions[np.ndarray]) -> None:
+        self.guide.plan(data)
+
+    @torch.no_grad()
+    def act(self, state: np.ndarray, mask: np.ndarray, explore: bool) -> np.ndarray:
+        # A greedy action uses the same luck each time, so it depends on the state alone.
+        generator = self.generator if explore else self.task.generator("greedy mpc")
+        states = self.task.tensor(state).expand(PLANS, -1)
+        masks = None if mask.all() else self.task.tensor(mask).expand(PLANS, -1)
+        elites = None
+        for _ in range(1 + REFITS):
+            plans, returns = self._try(states, masks, elites, generator)
+            elites = plans[:, returns.topk(ELITES).indices]
+        first = elites[0, -1:] if explore else elites[0].mean(0, keepdim=True)
+        return self.features.vectors(first)[0].cpu().numpy()
+
+    def _try(
+        self, states: Tensor, masks: Tensor | None, elites: Tensor | None, generator: torch.Generator
+    ) -> tuple[Tensor, Tensor]:
+        """Plans (HORIZON, PLANS, action features) like `elites`, or else the guide's, and returns."""
+        learner, plan = self.guide.learner, []
+        returns, weights = states.new_zeros(PLANS), states.new_ones(PLANS)
+        for t in range(HORIZON):
+            if elites is None:
+                actions = self._vary(self.features(learner.act(states, masks, 0.0)), masks, generator, 0.3)
+            else:
+                actions = self._vary(elites[t], masks, generator)
+            step = self.model.step(states, actions, generator)
+            returns += weights * self.guide.cautious(step)
+            weights *= self.task.gamma * ~step.terminated
+            states, masks = self.task.history.push(states, actions, step.observation), step.mask
+            plan.append(self.features(actions))
+        return torch.stack(plan), returns + weights * learner.value(states, masks)
+
+    def _vary(
+        self, like: Tensor, masks: Tensor | None, generator: torch.Generator, width: float | None = None
+    ) -> Tensor:
+        """Actions around each row of `like` by `width`, or else from the spread of all its rows."""
+        numbers = self.task.actions.numbers
+        center = like.mean(0).expand(PLANS, -1) if width is None else like
+        noise = torch.randn(PLANS, numbers, generator=generator, device=like.device)
+        deviation = (like - center[0])[:, :numbers].square().mean(0).sqrt() if width is None else width
+        moved = (center[:, :numbers] + deviation * noise).clamp(-1, 1)
+        logits = (center[:, numbers:] + (width or 0.1) / 3).log()
+        if masks is not None:
+            logits = logits.masked_fill(~masks, -torch.inf)
+        return self.features.vectors(torch.cat([moved, logits + gumbel_like(logits, generator)], 1))
