@@ -9,6 +9,7 @@ from torch import Tensor
 
 from worldmodel.core.protocols import Model, Prediction, Task
 from worldmodel.core.transitions import Replay, Transitions
+from worldmodel.learners.critic import reward_scale
 from worldmodel.models.rewarded import Rewarded
 from worldmodel.planners.agent import MakePlanner
 from worldmodel.tune import T
@@ -23,13 +24,13 @@ class Seeker(ABC):
     returns have stalled.
     """
 
-    persists: tuple[str, ...] = ("planner", "generator", "until")
+    persists: tuple[str, ...] = ("planner", "generator", "until", "_weight")
 
     def __init__(self, task: Task, model: Model, make_planner: MakePlanner) -> None:
         self.task, self.model, self.generator = task, model, task.generator("curiosity")
         bold = replace(task, seed=task.seed + 2**32, caution=0.0, effort=task.effort * T("xe", 0.7))
-        self.planner = make_planner(bold, Rewarded(model, self.bonus))
-        self.until = 0.0
+        self.planner = make_planner(bold, Rewarded(model, self._reward))
+        self.until = self._weight = 0.0
 
     @abstractmethod
     def prepare(self, data: Transitions[np.ndarray]) -> np.ndarray:
@@ -42,7 +43,14 @@ class Seeker(ABC):
         size = len(data.reward)
         self.until = np.inf if self._aimless(data) else 1.1 * size if _stalled(data) else 0.0
         if self.until:
-            self.planner.plan(data._replace(reward=self.prepare(data)))
+            typical = self.prepare(data)
+            # Where rewards do mean something, they keep the search from being reckless.
+            worth = np.sqrt(np.mean(typical**2)) / reward_scale(data, self.task.gamma)[1]
+            self._weight = 0.0 if self.until == np.inf else float(worth)
+            self.planner.plan(data._replace(reward=typical + self._weight * data.reward))
+
+    def _reward(self, states: Tensor, actions: Tensor, step: Prediction) -> Tensor:
+        return self.bonus(states, actions, step) + self._weight * step.reward
 
     def steer(self, replay: Replay, state: np.ndarray, mask: np.ndarray) -> np.ndarray | None:
         return self.planner.act(state, mask, True) if len(replay) < self.until else None
@@ -61,9 +69,12 @@ class Seeker(ABC):
 
 
 def _stalled(data: Transitions[np.ndarray]) -> bool:
-    """Whether the later half of the steps holds several episodes, and none was the best yet."""
-    ends = np.flatnonzero(data.terminated | data.truncated)
-    starts = np.maximum.accumulate(np.arange(len(data.first)) * data.first)[ends]
+    """Whether the later half of the steps did no better than the quarter before it."""
+    size, ends = len(data.first), np.flatnonzero(data.terminated | data.truncated)
+    starts = np.maximum.accumulate(np.arange(size) * data.first)[ends]
     totals = np.append(0, data.reward.cumsum())
-    returns, late = totals[ends + 1] - totals[starts], ends >= len(data.first) / 2
-    return bool(3 <= late.sum() < len(late) and returns[late].max() <= returns[~late].max())
+    returns = totals[ends + 1] - totals[starts]
+    before, late = returns[(size / 4 <= ends) & (ends < size / 2)], returns[ends >= size / 2]
+    if len(before) < 2 or len(late) < 4:
+        return False
+    return bool(np.median(late) <= np.median(before) + late.std() / 4 and late.max() <= returns[ends < size / 2].max())

@@ -35,8 +35,8 @@ class ActorCritic:
         self.adam = Adam(self.actor.weights)
         network = MLP([seen + chosen, hidden, hidden, 1], self.generator, critics)
         self.critic = Critic(network, task.gamma, lag)
-        self.log_temperature = torch.full((), math.log(T("alpha", 0.01)), device=task.device)
-        self.target_entropy = T("ent", -1.0) * self.numbers + 0.3 * sum(
+        self.log_temperature = torch.full((), math.log(T("alpha", 0.1)), device=task.device)
+        self.target_entropy = T("ent", 0.0) * self.numbers + 0.3 * sum(
             map(math.log, task.actions.sizes)
         )
         self.updates = 0

@@ -21,19 +21,23 @@ def reward_scale(data: Transitions[np.ndarray], gamma: float) -> tuple[float, fl
 class Critic:
     """Values are `level + unit × output`. With a `lag`, a slow copy supplies the bootstrap."""
 
-    persists = ("network", "slow", "adam", "level", "unit")
+    persists = ("network", "slow", "adam", "level", "unit", "latest")
 
     def __init__(self, network: MLP, gamma: float, lag: float) -> None:
         self.network, self.gamma, self.lag = network, gamma, lag
         self.slow = network.frozen_copy() if lag else network
         self.adam = Adam(network.weights)
-        self.level, self.unit = 0.0, 0.0
+        self.level, self.unit, self.latest = 0.0, 0.0, network.weights[0].new_zeros(0)
 
     @torch.no_grad()
     def calibrate(self, data: Transitions[np.ndarray], outputs: slice = slice(None)) -> None:
         """Move to the data's scale, keeping the values that `outputs` stand for."""
         level, error = reward_scale(data, self.gamma)
-        unit = error * T("unit", 1.0) * max(1 - self.gamma, 0.01) ** -0.5
+        unit = error * T("unit0", 1.0) * max(1 - self.gamma, 0.01) ** -0.5
+        if len(self.latest):
+            level = self.level + self.unit * self.latest.mean().item()
+            unit = max(T("uf", 2.0) * error, T("unit", 0.7) * self.unit * self.latest.std().item())
+            self.latest = (self.latest * self.unit + (self.level - level)) / unit
         if self.unit:
             for network in {self.network, self.slow}:
                 weight, bias = network.weights[-2:]
@@ -47,7 +51,7 @@ class Critic:
 
     def descend(self, outputs: Tensor, returns: Tensor, rate: float) -> None:
         """One step down the squared error of the network's `outputs`."""
-        targets = ((returns - self.level) / self.unit).float()
+        self.latest = targets = ((returns - self.level) / self.unit).float()
         self.adam.descend(torch.nn.functional.mse_loss(outputs, targets.expand_as(outputs)), rate)
         if self.lag:
             self.slow.follow(self.network, 1 / self.lag)

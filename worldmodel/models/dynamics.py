@@ -34,7 +34,7 @@ class Dynamics:
     more, the model is ignorant.
     """
 
-    persists = ("members", "noise", "changes", "shocks", "loudness", "typical_noise", "middle", "reach", "low", "high", "flags", "adam")
+    persists = ("members", "noise", "changes", "shocks", "loudness", "typical_noise", "middle", "reach", "low", "high", "adam")
 
     def __init__(self, task: Task, inputs: int, generator: torch.Generator) -> None:
         self.layout = layout = task.history.observations
@@ -49,7 +49,6 @@ class Dynamics:
         self.typical_noise = torch.ones(layout.numbers, device=task.device)
         self.low, self.high = task.tensor(layout.low), task.tensor(layout.high)
         self.middle, self.reach = torch.zeros_like(self.low), torch.ones_like(self.low)
-        self.flags = torch.zeros(0, dtype=torch.int64, device=task.device)
         self._whole = task.tensor(layout.whole) if layout.whole.any() else None
         self._member = torch.arange(MEMBERS, device=task.device)[:, None]
 
@@ -57,11 +56,9 @@ class Dynamics:
         """Take scales and ranges from the data."""
         seen = np.concatenate([observations, next_observations])[:, : self.numbers]
         low, high, tensor = seen.min(axis=0), seen.max(axis=0), self.task.tensor
-        # A number that has only ever had two values, such as a contact, is kept to those two.
-        flags = ((seen == low) | (seen == high)).all(axis=0) & bool(T("flags", 1))
-        margin = (high - low) * MARGIN * ~flags
-        self.flags = tensor(np.flatnonzero(flags & (low < high)))
-        self.middle, self.reach = tensor((low + high) / 2), tensor(np.where(flags, np.inf, (high - low) / 2))
+        margin = (high - low) * MARGIN
+        self.middle = tensor((low + high) / 2)
+        self.reach = tensor(np.where(low < high, (high - low) / 2, np.inf))
         self.low = tensor(np.maximum(low - margin, self.layout.low))
         self.high = tensor(np.minimum(high + margin, self.layout.high))
         self.changes.fit(self._changes(observations, next_observations))
@@ -145,9 +142,6 @@ class Dynamics:
         moved = following[:, :numbers].add_(observations[:, :numbers]).clamp_(self.low, self.high)
         if self._whole is not None:
             moved.copy_(torch.where(self._whole, moved.round(), moved))
-        if len(self.flags):
-            snapped = torch.where(moved > self.middle, self.high, self.low)
-            moved[:, self.flags] = snapped[:, self.flags]
         return following, self._doubt(outputs, deviation, moved)
 
     def _doubt(self, outputs: Tensor, deviation: Tensor, numbers: Tensor) -> Tensor:
@@ -159,5 +153,5 @@ class Dynamics:
         if self.numbers:
             # Members can agree out there, since they all carry on in a straight line.
             outside = ((numbers - self.middle).abs_() / self.reach).amax(1).float()
-            doubt += (outside - 1).clamp_(min=0) * (T("out", 1.0) / (2 * MARGIN))
+            doubt += (outside - 1).clamp_(min=0) * (T("out", 0.5) / (2 * MARGIN))
         return doubt.clamp_(max=2)

@@ -1,4 +1,4 @@
-"""Whether the past helps to predict the next step, which shows that the observation hides something."""
+"""Whether the past helps to predict the next step: the sign that observations hide something."""
 
 from dataclasses import replace
 
@@ -12,10 +12,11 @@ from worldmodel.models.neural import NeuralModel
 DEPTHS = 2, 4, 8
 LEAST_STEPS = 128
 """Before this, any model is poor, and the last change is a fair guess at the next."""
+TRIAL_STEPS = 4096
 LEAST_ERROR = 0.15
 """A column that is predicted better than this leaves too little for memory to gain."""
-GAIN = 0.4
-"""Memory must cut the error of such columns to this share."""
+GAIN = 0.3
+"""Memory must cut the error of such a column to this share."""
 
 
 def memory_needed(model: Model, real: Transitions[np.ndarray], checked: int) -> int | None:
@@ -23,20 +24,21 @@ def memory_needed(model: Model, real: Transitions[np.ndarray], checked: int) -> 
 
     A trial costs a fit, so it is made only when the data has doubled since `checked` steps.
     """
-    if not isinstance(model, NeuralModel) or len(real.reward).bit_length() == checked.bit_length():
+    size = len(real.reward)
+    if not isinstance(model, NeuralModel) or size < LEAST_STEPS:
         return None
-    if len(real.reward) < LEAST_STEPS:
+    history, errors = model.task.history, model.column_errors
+    depths = [depth for depth in DEPTHS if depth > history.depth][:2]
+    if size.bit_length() == checked.bit_length() or errors.max() < LEAST_ERROR or not depths:
         return None
-    history, missed = model.task.history, model.column_errors > LEAST_ERROR
-    if not missed.any():
-        return None
-    for depth in [depth for depth in DEPTHS if depth > history.depth][:2]:
+
+    def helps(depth: int) -> bool:
         longer = History(history.observations, history.actions, depth)
         trial = NeuralModel(replace(model.task, history=longer))
-        trial.fit_dynamics(longer.widen(real))
-        gains = model.column_errors - trial.column_errors
-        if (trial.column_errors < GAIN * model.column_errors)[
-            missed
-        ].any() and gains.mean() > 0.2 * model.column_errors.mean():
-            return depth
-    return None
+        trial.fit_dynamics(longer.widen(real.map(lambda column: column[-TRIAL_STEPS:])))
+        cut = (errors > LEAST_ERROR) & (trial.column_errors < GAIN * errors)
+        return bool(cut.any() and trial.column_errors.mean() < 0.8 * errors.mean())
+
+    if not helps(depths[-1]):
+        return None
+    return depths[0] if helps(depths[0]) else depths[-1]

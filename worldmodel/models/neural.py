@@ -34,24 +34,26 @@ class NeuralModel:
         self.actions = Features.within_bounds(task.actions, task.device)
         inputs = task.states.features + task.actions.features
         self.dynamics = Dynamics(task, inputs, self.generator)
-        self.outcomes = Outcomes(task, inputs + task.history.observations.features, self.generator)
+        self.outcomes = Outcomes(task, inputs + task.history.observations.features + self.dynamics.numbers, self.generator)
         self.column_errors = np.ones(task.history.observations.width)
         self.underfits = False
 
     def inputs(self, states: Tensor, actions: Tensor) -> Tensor:
         return torch.cat([self.states(states), self.actions(actions)], 1)
 
-    def _with_next(self, inputs: Tensor, observations: Tensor) -> Tensor:
-        return torch.cat([inputs, self.observations(observations)], 1)
+    def _with_next(self, inputs: Tensor, before: Tensor, after: Tensor) -> Tensor:
+        n, changes = self.dynamics.numbers, self.dynamics.changes
+        change = ((after[:, :n] - before[:, :n] - changes.center) / changes.scale).float()
+        return torch.cat([inputs, self.observations(after), change], 1)
 
     def fit(self, data: Transitions[np.ndarray]) -> float:
         inputs, tensor = self.fit_dynamics(data), self.task.tensor
         following = tensor(self.task.history.latest(data.next_state))
         n = self.dynamics.numbers
-        blur = torch.zeros(inputs.shape[1] + self.observations.layout.features)
+        blur = torch.zeros(inputs.shape[1] + self.observations.layout.features + n)
         blur[inputs.shape[1]:][:n] = blur[:n] = T("blur", 0.5) * (self.dynamics.typical_noise * self.dynamics.changes.scale / self.observations.scale).float()
         self.outcomes.blur = blur
-        self.outcomes.fit(self._with_next(inputs, following), data, self._lesson(len(inputs)))
+        self.outcomes.fit(self._with_next(inputs, tensor(self.task.history.latest(data.state)), following), data, self._lesson(len(inputs)))
         return float(self.column_errors.mean())
 
     def _lesson(self, size: int) -> Lesson:
@@ -105,5 +107,5 @@ class NeuralModel:
     def step(self, states: Tensor, actions: Tensor, generator: torch.Generator) -> Prediction:
         inputs, latest = self.inputs(states, actions), self.task.history.latest(states)
         observations, doubt = self.dynamics.sample(inputs, latest, generator)
-        reward, ended, mask = self.outcomes.sample(self._with_next(inputs, observations), generator)
+        reward, ended, mask = self.outcomes.sample(self._with_next(inputs, latest, observations), generator)
         return Prediction(observations, reward, ended, mask, doubt)

@@ -6,6 +6,10 @@ import numpy as np
 
 from worldmodel.core.protocols import Curiosity, Model, Planner, Task
 from worldmodel.core.transitions import Replay
+from worldmodel.tune import T
+
+WHIM_CHANCE = T("whim", 0.01)
+LONGEST_WHIM = 40
 
 MakeModel = Callable[[Task], Model]
 MakePlanner = Callable[[Task, Model], Planner]
@@ -13,7 +17,7 @@ MakeCuriosity = Callable[..., Curiosity]
 
 
 class ModelBasedAgent:
-    persists = ("model", "planner", "curiosity", "rng", "planned")
+    persists = ("model", "planner", "curiosity", "rng", "planned", "whim", "whim_ends")
 
     def __init__(
         self, task: Task, model: MakeModel, planner: MakePlanner, curiosity: MakeCuriosity | None
@@ -23,6 +27,7 @@ class ModelBasedAgent:
         self.planner = planner(task, self.model)
         self.curiosity = curiosity(task, self.model, planner) if curiosity else None
         self.rng, self.planned = task.rng("first steps"), False
+        self.whim, self.whim_ends = np.zeros(task.actions.width), 0
 
     def act(self, state: np.ndarray, mask: np.ndarray) -> np.ndarray:
         if not self.planned:
@@ -35,6 +40,13 @@ class ModelBasedAgent:
             return action
         if not self.planned:
             return self.task.actions.sample(self.rng, mask)
+        # Now and then a random action is held for a while. Single ones cancel out, and would
+        # never take a careful policy to the places that it fears without cause.
+        if self.rng.random() < WHIM_CHANCE:
+            self.whim = self.task.actions.sample(self.rng, mask)
+            self.whim_ends = len(replay) + int(LONGEST_WHIM ** self.rng.random())
+        if len(replay) < self.whim_ends and (not len(mask) or mask[int(self.whim[0])]):
+            return self.whim
         return self.planner.act(state, mask, True)
 
     def improve(self, replay: Replay) -> float:

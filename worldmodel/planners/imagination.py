@@ -36,7 +36,7 @@ class Regimen(NamedTuple):
     """Lessons a round, for each square root of a real step."""
 
 
-FOR_NETWORKS = lambda: Regimen(T("B", 256), T("T", 8), T("H", 32), T("eps", 0.1), T("lam", 0.8), T("mb", 256), T("it", 3.0))
+FOR_NETWORKS = lambda: Regimen(T("B", 256), T("T", 16), T("H", 100), T("eps", 0.1), T("lam", 0.8), T("mb", 256), T("it", 1.5))
 FOR_TABLES = Regimen(1024, 1, 4, noise=1.0, trace=0.0, batch=1024, dreams=10.0)
 
 
@@ -63,7 +63,7 @@ class Imagination:
 
     def act(self, state: np.ndarray, mask: np.ndarray, explore: bool) -> np.ndarray:
         masks = None if mask.all() else self.task.tensor(mask[None])
-        noise = self.regimen.noise * T("geps", 0.3) if explore else 0.0
+        noise = self.regimen.noise * T("geps", 0.1) if explore else 0.0
         return self.learner.act(self.task.tensor(state[None]), masks, noise)[0].cpu().numpy()
 
     def cautious(self, step: Prediction) -> Tensor:
@@ -72,7 +72,7 @@ class Imagination:
 
     def plan(self, data: Transitions[np.ndarray]) -> None:
         self.learner.calibrate(data)
-        self.price = T("caution", 1.0) * self.task.caution * reward_scale(data, self.task.gamma)[1]
+        self.price = T("caution", 0.5) * self.task.caution * reward_scale(data, self.task.gamma)[1]
         self._starts, self._masks = self.task.tensor(data.state), self.task.tensor(data.mask)
         self._masked = not data.mask.all()
         over = data.terminated | np.append(data.first[1:], True)
@@ -81,7 +81,7 @@ class Imagination:
         rows = self._draw()
         self._now = self._starts[rows], self._masks[rows], torch.zeros_like(rows, dtype=torch.float)
         dreams = max(2, round(self.task.effort * self.regimen.dreams * len(data.reward) ** 0.5))
-        recalled = int(T("reuse", 24) * len(data.reward) / (dreams * self.regimen.steps))
+        recalled = int(T("reuse", 16) * len(data.reward) / (dreams * self.regimen.steps))
         for done in range(dreams):
             dream = self._dream()
             dream = Dream(*(torch.cat(pair, 1) for pair in zip(dream, self._recall(real, recalled), strict=True)))
@@ -130,7 +130,7 @@ class Imagination:
 
 
 def _hidden(task: Task) -> int:
-    return T("qh", 64 if task.states.features + task.actions.numbers <= 7 else 128)
+    return T("qh", 64 if task.states.features + task.actions.numbers <= 10 else 128)
 
 
 def q_learning(task: Task, model: Model) -> Imagination:
