@@ -58,7 +58,11 @@ def first_crossing(row: str, agent: str, effort: float, seed: int, steps: int) -
 
     with contextlib.suppress(Crossed):
         train(row, agent, seed, steps, eval_episodes=20, effort=effort, callback=check)
-    return {"steps": points[-1].steps, "score": points[-1].mean_return, "seconds": points[-1].seconds}
+    return {
+        "steps": points[-1].steps,
+        "score": points[-1].mean_return,
+        "seconds": points[-1].seconds,
+    }
 
 
 @dataclass(frozen=True)
@@ -98,7 +102,13 @@ class Benchmark:
         label = self.agent + (f" effort {self.effort:g}" if self.effort != 1 else "")
         for seed in range(row.seeds) if self.seeds is None else self.seeds:
             measure = partial(test, name, self.agent, self.effort, seed, steps)
-            self.ensure(measure, row=name, agent=label, test="crossing" if self.crossing else steps, seed=seed)
+            self.ensure(
+                measure,
+                row=name,
+                agent=label,
+                test="crossing" if self.crossing else steps,
+                seed=seed,
+            )
         for seed in range(self.peer_seeds if name in sb3_peers.PEERS else 0):
             measure = partial(sb3_peers.first_crossing, name, row.threshold, seed)
             label = f"SB3 {sb3_peers.PEERS[name][0]}"
@@ -114,7 +124,9 @@ class Benchmark:
             for (row, agent, test), runs in groups.items():
                 if row == name:
                     passed = sum(run["score"] >= ROWS[row].threshold - ROUNDING for run in runs)
-                    steps, score, seconds = (median(run[key] for run in runs) for key in ("steps", "score", "seconds"))
+                    steps, score, seconds = (
+                        median(run[key] for run in runs) for key in ("steps", "score", "seconds")
+                    )
                     print(
                         f"| {row} | {agent} | {'first crossing' if test == 'crossing' else 'final'} "
                         f"| {steps:,.0f} | {passed} of {len(runs)} | {score:.4g} | {seconds:.1f} |"

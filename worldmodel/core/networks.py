@@ -10,7 +10,13 @@ import torch
 from torch import Tensor
 from torch.nn import functional
 
-_ADAM: dict[str, Any] = {"beta1": 0.9, "beta2": 0.99, "eps": 1e-8, "amsgrad": False, "maximize": False}
+_ADAM: dict[str, Any] = {
+    "beta1": 0.9,
+    "beta2": 0.99,
+    "eps": 1e-8,
+    "amsgrad": False,
+    "maximize": False,
+}
 
 
 @contextmanager
@@ -60,6 +66,10 @@ class MLP:
     @property
     def hidden(self) -> int:
         return self.weights[-2].shape[-2]
+
+    def input_weights(self) -> Tensor:
+        """(inputs, ...): every weight that reads an input directly."""
+        return torch.cat(self.weights[: 1 + self.smooth], -1)
 
     def __call__(self, inputs: Tensor) -> Tensor:
         affine = torch.baddbmm if self._lead else torch.addmm

@@ -25,6 +25,8 @@ class Task:
     caution: float = 1.0
     """A factor on what a policy pays for going where the model is ignorant."""
     device: str = "cpu"
+    steps: int | None = None
+    """The budget of real steps, if the run has one."""
 
     @property
     def states(self) -> Layout:

@@ -9,7 +9,6 @@ from worldmodel.core.transitions import Replay, Transitions, columns
 from worldmodel.learners.q_table import best_choice
 from worldmodel.mdp import MDP, sweep
 from worldmodel.models.counts import CountModel, Links
-from worldmodel.tune import T
 
 HOPE = 4.0
 """An outcome never seen is hoped to beat the best by this many times the range of values."""
@@ -79,12 +78,14 @@ class Optimism:
         outcomes = links.reward + gamma * self.values[links.target] * ~links.ended
         extent = np.ptp(outcomes) or unit
         # An untried pair must also repay a long, costly walk to it.
-        far = HOPE * extent + T("far", 1.0) * np.ptp(links.reward) / max(1 - gamma, 0.01)
+        far = HOPE * extent + np.ptp(links.reward) / max(1 - gamma, 0.01)
         hope = max(outcomes.max(), 0) + np.where(tries > 0, HOPE * extent, far)
 
         drawn = self.rng.gamma(chance * tries.flat[links.pair]) + 1e-12
         drawn *= (1 - novelty).flat[links.pair] / model.total(links, drawn).flat[links.pair]
-        luck = self.rng.standard_normal(len(drawn)) * np.sqrt(self._reward_variance(links) / links.count)
+        luck = self.rng.standard_normal(len(drawn)) * np.sqrt(
+            self._reward_variance(links) / links.count
+        )
         rewards = model.total(links, drawn * (links.reward + luck)) + novelty * hope
         hopeful = MDP(model.matrix(links, drawn), rewards, gamma, model.allowed)
         self.q = sweep(hopeful, self.hopes, tol=1e-4 * extent, limit=100)

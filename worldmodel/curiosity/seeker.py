@@ -12,7 +12,6 @@ from worldmodel.core.transitions import Replay, Transitions
 from worldmodel.learners.critic import reward_scale
 from worldmodel.models.rewarded import Rewarded
 from worldmodel.planners.agent import MakePlanner
-from worldmodel.tune import T
 
 PROBES = 1024
 
@@ -28,7 +27,7 @@ class Seeker(ABC):
 
     def __init__(self, task: Task, model: Model, make_planner: MakePlanner) -> None:
         self.task, self.model, self.generator = task, model, task.generator("curiosity")
-        bold = replace(task, seed=task.seed + 2**32, caution=0.0, effort=task.effort * T("xe", 0.7))
+        bold = replace(task, seed=task.seed + 2**32, caution=0.0, effort=task.effort * 0.7)
         self.planner = make_planner(bold, Rewarded(model, self._reward))
         self.until = self._weight = 0.0
 
@@ -77,4 +76,7 @@ def _stalled(data: Transitions[np.ndarray]) -> bool:
     before, late = returns[(size / 4 <= ends) & (ends < size / 2)], returns[ends >= size / 2]
     if len(before) < 2 or len(late) < 4:
         return False
-    return bool(np.median(late) <= np.median(before) + late.std() / 4 and late.max() <= returns[ends < size / 2].max())
+    return bool(
+        np.median(late) <= np.median(before) + late.std() / 4
+        and late.max() <= returns[ends < size / 2].max()
+    )

@@ -12,7 +12,6 @@ from worldmodel.core.transitions import Replay, Transitions
 from worldmodel.curiosity.seeker import Seeker
 from worldmodel.models.neural import NeuralModel
 from worldmodel.planners.agent import MakePlanner
-from worldmodel.tune import T
 
 BINS = 8
 AHEAD = 4
@@ -52,7 +51,7 @@ class SelfModel(Seeker):
         for pace in np.linspace(1, 0, round(200 * self.task.effort) + 2)[:-1].tolist():
             rows = tensor(self.rng.integers(len(losses), size=128))
             loss = cross_entropy(self.network(inputs[rows]), bins[rows])
-            self.adam.descend(loss, 0.005 * pace, prior=T("sp", 1.0) / len(losses))
+            self.adam.descend(loss, 0.005 * pace, prior=1 / len(losses))
         return self.predict(states, actions).cpu().numpy().astype(float)
 
     @torch.no_grad()

@@ -31,18 +31,19 @@ class Baseline(ABC):
 
     Args:
         schedule_steps: what `learn` would be told as its total, which schedules such as
-            DQN's exploration are spread over.
+            DQN's exploration are spread over. Without it, the run's budget.
     """
 
     ALGORITHM: ClassVar[str]
     ACTIONS: ClassVar[tuple[type, ...]]
     persists = ("weights", "chosen", "learned", "_numpy", "_torch", "_sampler")
 
-    def __init__(self, task: Task, schedule_steps: int = MOST_STEPS, **settings: Any) -> None:
+    def __init__(self, task: Task, schedule_steps: int | None = None, **settings: Any) -> None:
         sb3 = import_extra("stable_baselines3", "sb3")
         if obstacle := self.obstacle(task.actions):
             raise SettingsError(f"{type(self).__name__} cannot work here: {obstacle}")
-        self.task, self.schedule_steps, self.learned = task, schedule_steps, 0
+        self.task, self.learned = task, 0
+        self.schedule_steps = schedule_steps or task.steps or MOST_STEPS
         self._features = Features(task.states, "cpu")
         self._numpy = task.rng("sb3")
         self._torch = torch.Generator().manual_seed(task.seed)
@@ -69,6 +70,8 @@ class Baseline(ABC):
             return str(MissingExtraError("stable_baselines3", "sb3"))
         if not isinstance(_action_space(actions), cls.ACTIONS):
             return f"it takes only {' or '.join(kind.__name__ for kind in cls.ACTIONS)} actions"
+        if (actions.low == actions.high).any():
+            return "it cannot scale an action whose bounds are equal"
         return None
 
     def act(self, state: np.ndarray, mask: np.ndarray) -> np.ndarray:

@@ -22,7 +22,9 @@ def make_trainer(spaces: Spaces, recipe: Recipe, settings: Settings, logged: int
     gamma = min(settings.gamma, HIGHEST_GAMMA)
 
     def make_agent(history: History) -> Agent:
-        task = Task(history, gamma, settings.seed, settings.effort, caution, settings.device)
+        task = Task(
+            history, gamma, settings.seed, settings.effort, caution, settings.device, settings.steps
+        )
         return recipe(task)
 
     def choose_memory(trainer: Trainer) -> int:

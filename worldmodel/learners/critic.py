@@ -6,7 +6,6 @@ from torch import Tensor
 
 from worldmodel.core.networks import MLP, Adam
 from worldmodel.core.transitions import Transitions
-from worldmodel.tune import T
 
 
 def reward_scale(data: Transitions[np.ndarray], gamma: float) -> tuple[float, float]:
@@ -31,12 +30,12 @@ class Critic:
 
     @torch.no_grad()
     def calibrate(self, data: Transitions[np.ndarray], outputs: slice = slice(None)) -> None:
-        """Move to the data's scale, keeping the values that `outputs` stand for."""
+        """Move to the scale of the returns, keeping the values that `outputs` stand for."""
         level, error = reward_scale(data, self.gamma)
-        unit = error * T("unit0", 1.0) * max(1 - self.gamma, 0.01) ** -0.5
-        if len(self.latest):
+        unit = error * max(1 - self.gamma, 0.01) ** -0.5
+        if len(self.latest):  # returns are the better guide, once there are some
             level = self.level + self.unit * self.latest.mean().item()
-            unit = max(T("uf", 2.0) * error, T("unit", 0.7) * self.unit * self.latest.std().item())
+            unit = max(error, 0.7 * self.unit * self.latest.std().item())
             self.latest = (self.latest * self.unit + (self.level - level)) / unit
         if self.unit:
             for network in {self.network, self.slow}:

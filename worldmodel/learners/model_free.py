@@ -7,7 +7,6 @@ from worldmodel.core.transitions import Replay, columns
 from worldmodel.learners.actor_critic import ActorCritic
 from worldmodel.learners.deep_q import DeepQ
 from worldmodel.learners.q_table import QTable
-from worldmodel.tune import T
 
 
 def updates_due(steps: int, per_step: float) -> int:
@@ -44,7 +43,7 @@ class TabularQ:
 
     def explore(self, replay: Replay, state: np.ndarray, mask: np.ndarray) -> np.ndarray:
         self._catch_up(replay)
-        return self.act(state, mask, T("teps", 0.1))
+        return self.act(state, mask, noise=0.1)
 
     def improve(self, replay: Replay) -> None:
         self.table.calibrate(replay.data)
@@ -66,7 +65,7 @@ class TabularQ:
                 self.task.gamma * table.q[there, table.choices.allowed(step["next_mask"])].max()
             )
         # Full steps suit a deterministic world, and smaller ones later average out a noisy one.
-        rate = (T("th", 10) / (T("th", 10) + table.visits[pair])) ** T("tp", 0.7)
+        rate = (1 + table.visits[pair] / 10) ** -0.7
         table.visits[pair] += 1
         table.q[pair] += rate * (target - table.q[pair])
 
@@ -95,7 +94,7 @@ class ReplayAgent:
             self.calibrated = steps
         for _ in range(updates_due(steps, self.task.effort)):
             self.update(replay)
-        return self.act(state, mask, self.noise * (0.05 + 0.95 * 0.5 ** (steps / T("half", 1000))))
+        return self.act(state, mask, self.noise * (0.05 + 0.95 * 0.5 ** (steps / 1000)))
 
     def improve(self, replay: Replay) -> None:
         return None
@@ -118,16 +117,16 @@ class ReplayAgent:
         self.learner.descend(tensor(first.state), tensor(first.action), returns, 1.0)
 
 
-def dqn(task: Task, hidden: int = T("dh", 128), batch: int = 64) -> ReplayAgent:
+def dqn(task: Task, hidden: int = 128, batch: int = 64) -> ReplayAgent:
     return ReplayAgent(
         task,
-        DeepQ(task, hidden, T("dlr", 1e-3), lag=T("lag", 50)),
+        DeepQ(task, hidden, 1e-3, lag=50),
         batch,
-        reach=T("reach", 3),
+        reach=3,
         noise=1.0,
     )
 
 
-def sac(task: Task, hidden: int = T("dh", 128), batch: int = 128) -> ReplayAgent:
-    learner = ActorCritic(task, hidden, T("dlr", 1e-3), lag=T("lag", 50), critics=2)
-    return ReplayAgent(task, learner, batch, reach=T("reach", 3), noise=0.2)
+def sac(task: Task, hidden: int = 128, batch: int = 128) -> ReplayAgent:
+    learner = ActorCritic(task, hidden, 1e-3, lag=50, critics=2)
+    return ReplayAgent(task, learner, batch, reach=3, noise=0.2)

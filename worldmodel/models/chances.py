@@ -16,7 +16,7 @@ PRIOR_COUNTS = 100
 def fit_prior(counts: np.ndarray, tries: np.ndarray) -> np.ndarray:
     """How common each of LEVELS is, from outcomes that were seen `counts` times in `tries`."""
     if (counts == tries).all():
-        return np.where(LEVELS == LEVELS[-1], 1.0, 1e-12)
+        return np.where(LEVELS[-1] == LEVELS, 1.0, 1e-12)
     cases, weights = np.unique(np.stack([counts, tries - counts], 1), axis=0, return_counts=True)
     likelihood = softmax(cases @ _LOGS, axis=1)
     unseen = (1 - LEVELS) ** cases.sum(1, keepdims=True)

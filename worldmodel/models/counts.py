@@ -127,7 +127,9 @@ class CountModel:
             self._belief = Belief(links, chance, tries, novelty)
         return self._belief
 
-    def matrix(self, links: Links, chance: np.ndarray, staying: np.ndarray | None = None) -> csr_array:
+    def matrix(
+        self, links: Links, chance: np.ndarray, staying: np.ndarray | None = None
+    ) -> csr_array:
         """P, from a chance for each link, and a chance for each pair of `staying` where it is."""
         going, choices = ~links.ended, len(self.choices)
         pairs, targets, chance = links.pair[going], links.target[going], chance[going]
@@ -142,7 +144,9 @@ class CountModel:
         links, chance, _, novelty = self.belief()
         chance, worst = chance * (1 - novelty.flat[links.pair]), min(links.reward.min(), 0)
         rewards = self.total(links, chance * links.reward) + novelty * worst
-        return MDP(self.matrix(links, chance, novelty if worst else None), rewards, gamma, self.allowed)
+        return MDP(
+            self.matrix(links, chance, novelty if worst else None), rewards, gamma, self.allowed
+        )
 
     def step(self, states: Tensor, actions: Tensor, generator: torch.Generator) -> Prediction:
         links, chance, tries, novelty = self.belief()
@@ -157,7 +161,9 @@ class CountModel:
         pairs = cells.clip(0) * len(self.choices) + self.choices.index(actions.cpu().numpy())
         luck = torch.rand(2, len(here), generator=generator, device=generator.device).cpu().numpy()
         known = (cells >= 0) & (luck[0] >= novelty.flat[pairs])
-        link = self._by_pair[np.searchsorted(self._starts, pairs + luck[1].clip(1e-6, 1 - 1e-6)) - 1]
+        link = self._by_pair[
+            np.searchsorted(self._starts, pairs + luck[1].clip(1e-6, 1 - 1e-6)) - 1
+        ]
         following = np.where(known[:, None], self._centers[links.target[link]], here)
         masks, tensor = self.allowed[np.where(known, links.target[link], cells)], self.task.tensor
         return Prediction(

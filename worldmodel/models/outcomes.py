@@ -1,7 +1,6 @@
 """What a step is worth: its reward, whether it ends the task, and the actions allowed next."""
 
 import math
-from typing import NamedTuple
 
 import numpy as np
 import torch
@@ -12,133 +11,125 @@ from worldmodel.core.features import spread
 from worldmodel.core.networks import MLP, Adam
 from worldmodel.core.protocols import Task
 from worldmodel.core.transitions import Transitions
-from worldmodel.tune import T
+from worldmodel.models.lessons import Lesson
 
 ENDING_SHARE = 0.25
 """Endings are rare and decisive, so a batch holds at least this share of them."""
 
 
-class Lesson(NamedTuple):
-    paces: list[float]
-    """The share of the full step size, for each update."""
-    batch: int
+class RewardRange:
+    """The rewards of one kind of step. No prediction leaves their range."""
+
+    persists = ("center", "scale", "low", "high")
+
+    def __init__(self) -> None:
+        self.center, self.scale, self.low, self.high = 0.0, 1.0, 0.0, 0.0
+
+    @property
+    def varies(self) -> bool:
+        return self.low < self.high
+
+    def fit(self, rewards: np.ndarray) -> np.ndarray:
+        """Returns them scaled."""
+        if len(rewards):
+            self.center, self.scale = float(rewards.mean()), float(spread(rewards))
+            self.low, self.high = float(rewards.min()), float(rewards.max())
+        return ((rewards - self.center) / self.scale).astype(np.float32)
+
+    def unscale(self, scaled: Tensor) -> Tensor:
+        return (scaled * self.scale + self.center).clamp_(self.low, self.high)
 
 
 class Outcomes:
     """Steps that go on and steps that end have a reward each, so a crash does not blur the rest.
 
-    The networks read a whole transition, with the next observation.
+    `rewards` predicts the first. `events` predicts the ending, its reward, and the mask. Both
+    read a whole transition, with the next observation.
     """
 
-    persists = (
-        "rewards",
-        "events",
-        "adam",
-        "center",
-        "scale",
-        "low",
-        "high",
-        "noise",
-        "ends",
-        "masked",
-    )
+    persists = ("rewards", "events", "adams", "going", "ending", "misfit", "ends", "masked")
 
     def __init__(self, task: Task, inputs: int, generator: torch.Generator) -> None:
         self.task, self._generator = task, generator
-        hidden = 64 if inputs <= 48 else 128
-        self.rewards = MLP([inputs, hidden, hidden, 1], generator, smooth=True)
-        self.events = MLP(
-            [inputs, hidden, hidden, 2 + task.actions.mask_width], generator, smooth=True
-        )
-        self.adam = [Adam(self.rewards.weights), Adam(self.events.weights)]
-        # Each holds two figures: for steps that go on, and for steps that end.
-        self.center, self.scale = [0.0, 0.0], [1.0, 1.0]
-        self.low, self.high = [0.0, 0.0], [0.0, 0.0]
-        self.noise, self.ends, self.masked = 1.0, False, False
+        layers = [inputs, *[64 if inputs <= 48 else 128] * 2]
+        self.rewards = MLP([*layers, 1], generator, smooth=True)
+        self.events = MLP([*layers, 2 + task.actions.mask_width], generator, smooth=True)
+        self.adams = [Adam(self.rewards.weights), Adam(self.events.weights)]
+        self.going, self.ending = RewardRange(), RewardRange()
+        self.misfit, self.ends, self.masked = 1.0, False, False
 
-    def fit(self, inputs: Tensor, data: Transitions[np.ndarray], lesson: Lesson) -> None:
-        kinds = [np.flatnonzero(~data.terminated), np.flatnonzero(data.terminated)]
-        scaled = np.zeros(len(data.reward), np.float32)
-        for kind, rows in enumerate(kinds):
-            if len(rows):
-                rewards = data.reward[rows]
-                self.center[kind], self.scale[kind] = float(rewards.mean()), float(spread(rewards))
-                self.low[kind], self.high[kind] = float(rewards.min()), float(rewards.max())
-                scaled[rows] = (rewards - self.center[kind]) / self.scale[kind]
-        self.ends, self.masked = bool(len(kinds[1])), not data.next_mask.all()
-        going, ending, rewards_ = *map(self.task.tensor, kinds), self.task.tensor(scaled)
-        if self.low[0] < self.high[0]:
-            self._fit_rewards(inputs[going], rewards_[going], lesson)
+    def fit(
+        self, inputs: Tensor, blur: Tensor, data: Transitions[np.ndarray], lesson: Lesson
+    ) -> None:
+        """`blur` is how far off each input will be when it comes from the model."""
+        tensor, ended = self.task.tensor, data.terminated
+        going, ending = inputs[tensor(~ended)], inputs[tensor(ended)]
+        rewards = tensor(self.going.fit(data.reward[~ended]))
+        last_rewards = tensor(self.ending.fit(data.reward[ended]))
+        self.ends, self.masked = bool(ended.any()), not data.next_mask.all()
+        if self.going.varies:
+            self._fit_rewards(going, rewards, lesson)
         if self.ends or self.masked:
-            masks = self.task.tensor(data.next_mask).float()
-            self._fit_events(inputs, rewards_, masks, going, ending, lesson)
+            masks = tensor(data.next_mask[~ended]).float()
+            self._fit_events(going, masks, ending, last_rewards, blur, lesson)
 
-    def _draw(self, count: int, batch: int) -> Tensor:
+    def _draw(self, among: Tensor, count: int) -> Tensor:
         return torch.randint(
-            max(1, count), (batch,), generator=self._generator, device=self.task.device
+            max(1, len(among)), (count,), generator=self._generator, device=among.device
         )
 
     def _fit_rewards(self, inputs: Tensor, rewards: Tensor, lesson: Lesson) -> None:
-        for pace in lesson.paces:
-            rows = self._draw(len(rewards), lesson.batch)
-            loss = (self.rewards(inputs[rows])[:, 0] - rewards[rows]).square().mean()
-            self.adam[0].descend(
-                loss / 2,
-                pace * 0.5 / self.rewards.hidden,
-                T("prior", 1.0) * self.noise / len(rewards),
-            )
+        for rate in lesson.rates(self.rewards):
+            rows = self._draw(rewards, lesson.batch)
+            loss = (self.rewards(inputs[rows])[:, 0] - rewards[rows]).square().mean() / 2
+            # The noisier the rewards, the more the prior of small weights counts.
+            self.adams[0].descend(loss, rate, prior=self.misfit / len(rewards))
         with torch.no_grad():
-            self.noise = (self.rewards(inputs)[:, 0] - rewards).square().mean().item()
+            self.misfit = (self.rewards(inputs)[:, 0] - rewards).square().mean().item()
 
     def _fit_events(
         self,
-        inputs: Tensor,
-        rewards: Tensor,
-        masks: Tensor,
         going: Tensor,
+        masks: Tensor,
         ending: Tensor,
+        rewards: Tensor,
+        blur: Tensor,
         lesson: Lesson,
     ) -> None:
-        batch = lesson.batch
-        ends = round(batch * max(ENDING_SHARE, len(ending) / len(inputs))) if self.ends else 0
+        size, batch = len(going) + len(ending), lesson.batch
+        ends = int(batch * max(ENDING_SHARE, len(ending) / size)) if self.ends else 0
         goes = batch - ends
         # Endings are oversampled. This shift undoes that, so a chance ending keeps its true odds.
         shift = math.log(ends * len(going) / (goes * len(ending))) if ends and goes else 0.0
-        ended = (torch.arange(batch, device=inputs.device) >= goes).float()
-        for pace in lesson.paces:
-            rows = torch.cat(
-                [going[self._draw(len(going), goes)], ending[self._draw(len(ending), ends)]]
-            )
-            outputs = self.events(inputs[rows] + self.blur * torch.randn(batch, inputs.shape[1], generator=self._generator, device=inputs.device))
+        ended = (torch.arange(batch, device=blur.device) >= goes).float()
+        for rate in lesson.rates(self.events):
+            on, off = self._draw(going, goes), self._draw(ending, ends)
+            shake = torch.randn(batch, len(blur), generator=self._generator, device=blur.device)
+            outputs = self.events(torch.cat([going[on], ending[off]]) + blur * shake)
             loss = cross_entropy(outputs[:, 0] + shift, ended, reduction="sum")
-            if self.low[1] < self.high[1]:
-                loss = loss + (outputs[goes:, 1] - rewards[rows[goes:]]).square().sum()
+            if self.ending.varies:
+                loss = loss + (outputs[goes:, 1] - rewards[off]).square().sum()
             if self.masked:
-                loss = loss + cross_entropy(outputs[:goes, 2:], masks[rows[:goes]], reduction="sum")
-            self.adam[1].descend(
-                loss / batch, pace * 0.5 / self.rewards.hidden, T("eprior", 0.03) / len(inputs)
-            )
-
-    def _reward(self, scaled: Tensor, kind: int) -> Tensor:
-        return (scaled * self.scale[kind] + self.center[kind]).clamp_(
-            self.low[kind], self.high[kind]
-        )
+                loss = loss + cross_entropy(outputs[:goes, 2:], masks[on], reduction="sum")
+            # An ending usually hangs on a few inputs, so each input that is used has a price.
+            price = 0.5 / size * self.events.input_weights().norm(dim=1).sum()
+            self.adams[1].descend(loss / batch + price, rate, prior=0.03 / size)
 
     def sample(
         self, inputs: Tensor, generator: torch.Generator
     ) -> tuple[Tensor, Tensor, Tensor | None]:
         """Rewards, endings and masks. A network with nothing to tell apart is not run."""
-        if self.low[0] < self.high[0]:
-            reward = self._reward(self.rewards(inputs)[:, 0], 0)
+        if self.going.varies:
+            reward = self.going.unscale(self.rewards(inputs)[:, 0])
         else:
-            reward = inputs.new_full((len(inputs),), self.low[0])
+            reward = inputs.new_full((len(inputs),), self.going.low)
         terminated, mask = torch.zeros_like(reward, dtype=torch.bool), None
         if self.ends or self.masked:
             outputs = self.events(inputs)
         if self.ends:
             luck = torch.rand(len(inputs), generator=generator, device=inputs.device)
             terminated = luck < outputs[:, 0].sigmoid()
-            reward = torch.where(terminated, self._reward(outputs[:, 1], 1), reward)
+            reward = torch.where(terminated, self.ending.unscale(outputs[:, 1]), reward)
         if self.masked:
             # The likeliest action is always allowed, so that no state is a dead end.
             mask = outputs[:, 2:] >= outputs[:, 2:].amax(1, keepdim=True).clamp(max=0)

@@ -6,9 +6,8 @@ import numpy as np
 
 from worldmodel.core.protocols import Curiosity, Model, Planner, Task
 from worldmodel.core.transitions import Replay
-from worldmodel.tune import T
 
-WHIM_CHANCE = T("whim", 0.01)
+WHIM_CHANCE = 0.01
 LONGEST_WHIM = 40
 
 MakeModel = Callable[[Task], Model]

@@ -16,10 +16,16 @@ from worldmodel.learners.deep_q import DeepQ
 from worldmodel.learners.q_table import QTable
 from worldmodel.learners.returns import lambda_returns
 from worldmodel.models.counts import CountModel
-from worldmodel.tune import T
 
 MOST_LISTED_ACTIONS = 64
 """Beyond this many actions, an actor does better than a value for each."""
+DOUBT_PRICE = 1.5
+"""What a step of full doubt costs, in typical rewards."""
+TRUST = 30.0
+"""An imagined episode stops once its doubt adds up to this."""
+REUSE = 16
+"""How often a round shows the learner each real transition. Where the model is weakest, as at a
+contact, they keep the values true; much more often, and they would be learned by heart."""
 
 
 class Regimen(NamedTuple):
@@ -30,13 +36,15 @@ class Regimen(NamedTuple):
     horizon: int
     """The longest that one lasts."""
     noise: float
+    """The usual share of random actions."""
     trace: float
+    """The λ of the returns."""
     batch: int
     dreams: float
     """Lessons a round, for each square root of a real step."""
 
 
-FOR_NETWORKS = lambda: Regimen(T("B", 256), T("T", 16), T("H", 100), T("eps", 0.1), T("lam", 0.8), T("mb", 256), T("it", 1.5))
+FOR_NETWORKS = Regimen(256, 16, 100, noise=0.1, trace=0.8, batch=256, dreams=1.5)
 FOR_TABLES = Regimen(1024, 1, 4, noise=1.0, trace=0.0, batch=1024, dreams=10.0)
 
 
@@ -63,7 +71,7 @@ class Imagination:
 
     def act(self, state: np.ndarray, mask: np.ndarray, explore: bool) -> np.ndarray:
         masks = None if mask.all() else self.task.tensor(mask[None])
-        noise = self.regimen.noise * T("geps", 0.1) if explore else 0.0
+        noise = self.regimen.noise / 10 if explore else 0.0
         return self.learner.act(self.task.tensor(state[None]), masks, noise)[0].cpu().numpy()
 
     def cautious(self, step: Prediction) -> Tensor:
@@ -72,48 +80,49 @@ class Imagination:
 
     def plan(self, data: Transitions[np.ndarray]) -> None:
         self.learner.calibrate(data)
-        self.price = T("caution", 0.5) * self.task.caution * reward_scale(data, self.task.gamma)[1]
-        self._starts, self._masks = self.task.tensor(data.state), self.task.tensor(data.mask)
-        self._masked = not data.mask.all()
-        over = data.terminated | np.append(data.first[1:], True)
-        fields = data.state, data.action, data.reward.astype(np.float32), data.next_state, data.next_mask, data.terminated, over
-        real = Dream(*map(self.task.tensor, fields))
-        rows = self._draw()
-        self._now = self._starts[rows], self._masks[rows], torch.zeros_like(rows, dtype=torch.float)
-        dreams = max(2, round(self.task.effort * self.regimen.dreams * len(data.reward) ** 0.5))
-        recalled = int(T("reuse", 16) * len(data.reward) / (dreams * self.regimen.steps))
+        self.price = DOUBT_PRICE * self.task.caution * reward_scale(data, self.task.gamma)[1]
+        real, regimen, size = data.map(self.task.tensor), self.regimen, len(data.reward)
+        self._real, self._masked = real, not data.mask.all()
+        rows = self._draw(regimen.episodes)
+        self._now = real.state[rows], real.mask[rows], torch.zeros_like(rows, dtype=torch.float)
+        dreams = max(2, round(self.task.effort * regimen.dreams * size**0.5))
+        recalled = min(regimen.episodes, REUSE * size // (dreams * regimen.steps))
         for done in range(dreams):
-            dream = self._dream()
-            dream = Dream(*(torch.cat(pair, 1) for pair in zip(dream, self._recall(real, recalled), strict=True)))
-            self._learn(dream, pace=min(1, T("pace", 1.5) * (1 - done / dreams)))
+            # Step size and noise both fall, so that each round ends on a precise policy.
+            pace = min(1, 1.5 * (1 - done / dreams))
+            dream = self._dream(min(1, regimen.noise * (0.2 + 1.8 * pace)))
+            both = zip(dream, self._recall(recalled), strict=True)
+            self._learn(Dream(*(torch.cat(pair, 1) for pair in both)), pace)
 
-    def _recall(self, real: Dream, count: int) -> Dream:
-        ahead = torch.arange(self.regimen.steps, device=self.task.device)[:, None]
-        rows = (self._draw()[:count] + ahead) % len(real.reward)
-        return Dream(*(column[rows] for column in real))
+    def _recall(self, count: int) -> Dream:
+        """Real transitions. Each stands alone, since what followed it was an older policy's doing."""
+        rows = self._draw(self.regimen.steps, count)
+        state, action, reward, following, terminated, *_, mask = self._real.map(lambda at: at[rows])
+        alone = torch.ones_like(terminated)
+        return Dream(state, action, reward.float(), following, mask, terminated, alone)
 
-    def _draw(self) -> Tensor:
-        shape, device = (self.regimen.episodes,), self.task.device
-        return torch.randint(len(self._starts), shape, generator=self.generator, device=device)
+    def _draw(self, *shape: int) -> Tensor:
+        size = len(self._real.reward)
+        return torch.randint(size, shape, generator=self.generator, device=self.task.device)
 
     @torch.no_grad()
-    def _dream(self) -> Dream:
+    def _dream(self, noise: float) -> Dream:
         (states, masks, wear), regimen, steps = self._now, self.regimen, []
         for _ in range(regimen.steps):
-            actions = self.learner.act(states, masks if self._masked else None, regimen.noise)
+            actions = self.learner.act(states, masks if self._masked else None, noise)
             step = self.model.step(states, actions, self.generator)
             following = self.task.history.push(states, actions, step.observation)
             masks = torch.ones_like(masks) if step.mask is None else step.mask
             wear += 1 / regimen.horizon
             if step.doubt is not None:
-                wear += step.doubt / T("trust", 8.0)
+                wear += step.doubt / TRUST
             over = step.terminated | (wear >= 1)
             reward = self.cautious(step)
             steps.append(Dream(states, actions, reward, following, masks, step.terminated, over))
-            rows = self._draw()
-            states = torch.where(over[:, None], self._starts[rows], following)
+            rows = self._draw(len(over))
+            states = torch.where(over[:, None], self._real.state[rows], following)
             if self._masked:
-                masks = torch.where(over[:, None], self._masks[rows], masks)
+                masks = torch.where(over[:, None], self._real.mask[rows], masks)
             wear.masked_fill_(over, 0)
         self._now = states, masks, wear
         return Dream(*map(torch.stack, zip(*steps, strict=True)))
@@ -122,26 +131,29 @@ class Imagination:
         masks = dream.next_mask.flatten(0, 1) if self._masked else None
         values = self.learner.value(dream.next_state.flatten(0, 1), masks).view_as(dream.reward)
         discounts, traces = self.task.gamma * ~dream.terminated, self.regimen.trace * ~dream.over
-        returns = lambda_returns(dream.reward, discounts, values, traces).flatten()
         states, actions = dream.state.flatten(0, 1), dream.action.flatten(0, 1)
+        returns = lambda_returns(dream.reward, discounts, values, traces).flatten()
         order = torch.randperm(len(returns), generator=self.generator, device=self.task.device)
         for rows in order.chunk(round(len(order) / self.regimen.batch)):
             self.learner.descend(states[rows], actions[rows], returns[rows], pace)
 
 
-def _hidden(task: Task) -> int:
-    return T("qh", 64 if task.states.features + task.actions.numbers <= 10 else 128)
+def _with_network(task: Task, model: Model, learner: type[DeepQ | ActorCritic]) -> Imagination:
+    """A larger task gets a wider network and more lessons."""
+    size = task.history.observations.features + task.actions.numbers
+    hidden, longer = (64, 1.0) if size <= 10 else (128, min(size / 8, 3))
+    regimen = FOR_NETWORKS._replace(dreams=FOR_NETWORKS.dreams * longer)
+    return Imagination(task, model, learner(task, hidden, rate=0.2 / hidden), regimen)
 
 
 def q_learning(task: Task, model: Model) -> Imagination:
     if isinstance(model, CountModel):
         return Imagination(task, model, QTable(task), FOR_TABLES)
-    return Imagination(task, model, DeepQ(task, _hidden(task), T("qlr", 0.2) / _hidden(task)), FOR_NETWORKS())
+    return _with_network(task, model, DeepQ)
 
 
 def actor_critic(task: Task, model: Model) -> Imagination:
-    learner = ActorCritic(task, _hidden(task), T("qlr", 0.2) / _hidden(task))
-    return Imagination(task, model, learner, FOR_NETWORKS())
+    return _with_network(task, model, ActorCritic)
 
 
 def suited_to(actions: Layout) -> Callable[[Task, Model], Imagination]:

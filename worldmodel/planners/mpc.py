@@ -8,9 +8,8 @@ from worldmodel.core.features import Features, gumbel_like
 from worldmodel.core.protocols import Model, Task
 from worldmodel.core.transitions import Transitions
 from worldmodel.planners import imagination
-from worldmodel.tune import T
 
-HORIZON = T("mH", 6)
+HORIZON = 6
 PLANS = 128
 ELITES = 16
 REFITS = 2
@@ -43,14 +42,20 @@ class MPC:
         return self.features.vectors(first)[0].cpu().numpy()
 
     def _try(
-        self, states: Tensor, masks: Tensor | None, elites: Tensor | None, generator: torch.Generator
+        self,
+        states: Tensor,
+        masks: Tensor | None,
+        elites: Tensor | None,
+        generator: torch.Generator,
     ) -> tuple[Tensor, Tensor]:
         """Plans (HORIZON, PLANS, action features) like `elites`, or else the guide's, and returns."""
         learner, plan = self.guide.learner, []
         returns, weights = states.new_zeros(PLANS), states.new_ones(PLANS)
         for t in range(HORIZON):
             if elites is None:
-                actions = self._vary(self.features(learner.act(states, masks, 0.0)), masks, generator, 0.3)
+                actions = self._vary(
+                    self.features(learner.act(states, masks, 0.0)), masks, generator, 0.3
+                )
             else:
                 actions = self._vary(elites[t], masks, generator)
             step = self.model.step(states, actions, generator)
@@ -61,13 +66,19 @@ class MPC:
         return torch.stack(plan), returns + weights * learner.value(states, masks)
 
     def _vary(
-        self, like: Tensor, masks: Tensor | None, generator: torch.Generator, width: float | None = None
+        self,
+        like: Tensor,
+        masks: Tensor | None,
+        generator: torch.Generator,
+        width: float | None = None,
     ) -> Tensor:
         """Actions around each row of `like` by `width`, or else from the spread of all its rows."""
         numbers = self.task.actions.numbers
         center = like.mean(0).expand(PLANS, -1) if width is None else like
         noise = torch.randn(PLANS, numbers, generator=generator, device=like.device)
-        deviation = (like - center[0])[:, :numbers].square().mean(0).sqrt() if width is None else width
+        deviation = (
+            (like - center[0])[:, :numbers].square().mean(0).sqrt() if width is None else width
+        )
         moved = (center[:, :numbers] + deviation * noise).clamp(-1, 1)
         logits = (center[:, numbers:] + (width or 0.1) / 3).log()
         if masks is not None:

@@ -1,0 +1,46 @@
+"""The noise in the world: how large it is in each place, and what shape it has."""
+
+import torch
+from torch import Tensor
+
+from worldmodel.core.networks import MLP
+
+LEAST = 0.01
+"""No change is fitted more finely than this share of its spread."""
+WILDEST = 5.0
+"""A residual beyond this many deviations is mostly the model's own blunder, so it is cut."""
+
+
+class Noise:
+    """A network predicts the size. Real residuals of a similar size supply the shape.
+
+    They carry the correlations, skew and stillness that a Gaussian would lose. It must be shown
+    residuals on held-out data, since those on fitted data are too small.
+    """
+
+    persists = ("network", "typical", "shocks", "loudness")
+
+    def __init__(self, inputs: int, numbers: int, generator: torch.Generator) -> None:
+        self.network = MLP([inputs, 32, 32, numbers], generator, smooth=True)
+        self.typical = torch.ones(numbers, device=generator.device)
+        self.shocks, self.loudness = self.typical.new_zeros(1, numbers), self.typical.new_zeros(1)
+
+    def deviation(self, inputs: Tensor) -> Tensor:
+        return self.network(inputs).clamp(max=2).exp() + LEAST
+
+    @staticmethod
+    def loss(deviation: Tensor, squared_residuals: Tensor) -> Tensor:
+        return (deviation.log() + 0.5 * squared_residuals / deviation.square()).sum()
+
+    def keep(self, inputs: Tensor, residuals: Tensor) -> None:
+        deviation = self.deviation(inputs)
+        self.typical = residuals.square().mean(0).sqrt() + LEAST
+        self.loudness, order = deviation.log().sum(1).sort()
+        self.shocks = (residuals / deviation)[order].clamp(-WILDEST, WILDEST)
+
+    def sample(self, deviation: Tensor, luck: Tensor) -> Tensor:
+        """One draw for each row, picked by the large random integers in `luck`."""
+        kept = len(self.shocks)
+        window = min(kept, max(32, kept // 16))
+        rank = torch.searchsorted(self.loudness, deviation.log().sum(1)) - window // 2
+        return self.shocks[rank.clamp_(0, kept - window) + luck % window] * deviation
