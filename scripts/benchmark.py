@@ -127,10 +127,9 @@ class Benchmark:
                     steps, score, seconds = (
                         median(run[key] for run in runs) for key in ("steps", "score", "seconds")
                     )
-                    print(
-                        f"| {row} | {agent} | {'first crossing' if test == 'crossing' else 'final'} "
-                        f"| {steps:,.0f} | {passed} of {len(runs)} | {score:.4g} | {seconds:.1f} |"
-                    )
+                    kind = "first crossing" if test == "crossing" else "final"
+                    cells = row, agent, kind, f"{steps:,.0f}", f"{passed} of {len(runs)}"
+                    print("|", " | ".join([*cells, f"{score:.4g}", f"{seconds:.1f}"]), "|")
 
 
 if __name__ == "__main__":

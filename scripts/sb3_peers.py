@@ -11,7 +11,18 @@ import gymnasium as gym
 from worldmodel.errors import import_extra
 
 _WIDE = {"net_arch": [256, 256]}
-_DQN_KEYS = ["learning_rate", "batch_size", "buffer_size", "learning_starts", "gamma", "target_update_interval", "train_freq", "gradient_steps", "exploration_fraction", "exploration_final_eps"]
+_DQN_KEYS = (
+    "learning_rate",
+    "batch_size",
+    "buffer_size",
+    "learning_starts",
+    "gamma",
+    "target_update_interval",
+    "train_freq",
+    "gradient_steps",
+    "exploration_fraction",
+    "exploration_final_eps",
+)
 
 
 def _dqn(budget: int, *values: float) -> tuple[str, int, dict]:

@@ -6,7 +6,7 @@ from pathlib import Path
 from tyro.conf import Positional
 
 import worldmodel as wm
-from worldmodel.cli.progress import printable
+from worldmodel.reports.text import printable
 
 
 @dataclass(frozen=True)

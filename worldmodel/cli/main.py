@@ -13,11 +13,11 @@ from typing import Any
 import tyro
 
 from worldmodel.cli.inspect import Inspect
-from worldmodel.cli.progress import printable
 from worldmodel.cli.runs import Evaluate, Export, Resume, Train
 from worldmodel.cli.solve import Solve
 from worldmodel.cli.studies import Compare, Plot
 from worldmodel.errors import RAISED_BY_ENV, SettingsError, WorldModelError, explain, suggest
+from worldmodel.reports.text import printable
 
 COMMANDS: dict[str, Any] = {
     "train": Train,

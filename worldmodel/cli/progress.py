@@ -4,11 +4,7 @@ import logging
 import math
 
 from worldmodel.experiments.curves import Point
-
-
-def printable(text: str) -> str:
-    """One line, in which a name from a user's file cannot steer the terminal."""
-    return "".join(letter if letter.isprintable() else " " for letter in text)
+from worldmodel.reports.text import printable
 
 
 class _Printer(logging.Handler):

@@ -9,8 +9,9 @@ from tyro.conf import Positional, arg
 
 import worldmodel as wm
 from worldmodel.cli.flags import ColumnRoles, Keywords
-from worldmodel.cli.progress import Progress, printable, show_log
+from worldmodel.cli.progress import Progress, show_log
 from worldmodel.experiments.settings import Settings
+from worldmodel.reports.text import printable
 
 
 @dataclass(frozen=True)

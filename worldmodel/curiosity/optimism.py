@@ -79,7 +79,10 @@ class Optimism:
         extent = np.ptp(outcomes) or unit
         # An untried pair must also repay a long, costly walk to it.
         far = HOPE * extent + np.ptp(links.reward) / max(1 - gamma, 0.01)
-        hope = max(outcomes.max(), 0) + np.where(tries > 0, HOPE * extent, far)
+        # A few unlucky tries must not condemn a pair for good, so each is owed more over time.
+        owed = tries < int(np.sqrt(tries[tries > 0].mean()) / 2)
+        hope = max(outcomes.max(), 0) + np.select([tries == 0, owed], [far, far / 2], HOPE * extent)
+        novelty = np.where(owed, 1.0, novelty)
 
         drawn = self.rng.gamma(chance * tries.flat[links.pair]) + 1e-12
         drawn *= (1 - novelty).flat[links.pair] / model.total(links, drawn).flat[links.pair]

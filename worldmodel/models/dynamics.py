@@ -14,6 +14,8 @@ from worldmodel.models.noise import Noise
 MEMBERS = 4
 MARGIN = 0.25
 """Predictions may leave the range of the data by this share of it."""
+DISAGREEMENT_WEIGHT = 0.25
+"""Amid the data, doubt must stay mild, or a policy never goes where it could be cleared up."""
 
 
 class Errors(NamedTuple):
@@ -126,7 +128,7 @@ class Dynamics:
         expected = self._expectations(outputs)
         variance = (expected - expected.mean(0)).square_().sum(0) / (MEMBERS - 1)
         variance[:, : self.numbers].addcmul_(deviation, deviation, value=-1).clamp_(min=0)
-        doubt = (variance.sum(1) / self.layout.width).sqrt_()
+        doubt = (variance.sum(1) / self.layout.width).sqrt_() * DISAGREEMENT_WEIGHT
         if self.numbers:
             # Members can agree out there, since they all carry on in a straight line.
             outside = ((numbers - self.middle).abs_() / self.reach).amax(1).float()

@@ -6,10 +6,11 @@ from worldmodel.core.grids import Cells, Choices
 from worldmodel.core.protocols import Model, Task
 from worldmodel.core.transitions import Transitions
 from worldmodel.learners.q_table import best_choice
-from worldmodel.mdp import solve
+from worldmodel.mdp import solve, sweep
 from worldmodel.models.tabulation import tabulate
 
 RANDOM_SHARE = 0.3
+SWEEP_WORK = 10**8
 
 
 class ExactPlanner:
@@ -22,7 +23,12 @@ class ExactPlanner:
 
     def plan(self, data: Transitions[np.ndarray]) -> None:
         cells, mdp = tabulate(self.task, self.model, data)
-        solution = solve(mdp, self.method, tol=1e-5 * (np.abs(mdp.R).max() or 1.0))
+        tol, values = 1e-4 * (np.abs(mdp.R).max() or 1.0), np.zeros(mdp.states)
+        # Sweeps in place give either method a start that leaves it little to do.
+        sweep(
+            mdp, values, tol=tol * (1 - mdp.gamma) / 4, limit=SWEEP_WORK // (mdp.P.nnz + mdp.R.size)
+        )
+        solution = solve(mdp, self.method, tol=tol, initial=values)
         # Among ties, the solver's choice is the one that makes progress.
         self.q = solution.q.copy()
         self.q[np.arange(len(cells)), solution.policy] = np.inf

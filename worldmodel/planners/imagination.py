@@ -21,9 +21,11 @@ MOST_LISTED_ACTIONS = 64
 """Beyond this many actions, an actor does better than a value for each."""
 DOUBT_PRICE = 1.5
 """What a step of full doubt costs, in typical rewards."""
+PLENTY = 5000
+"""Real steps beyond which a task counts as hard."""
 TRUST = 30.0
 """An imagined episode stops once its doubt adds up to this."""
-REUSE = 16
+REUSE = 32
 """How often a round shows the learner each real transition. Where the model is weakest, as at a
 contact, they keep the values true; much more often, and they would be learned by heart."""
 
@@ -87,15 +89,18 @@ class Imagination:
         self._now = real.state[rows], real.mask[rows], torch.zeros_like(rows, dtype=torch.float)
         dreams = max(2, round(self.task.effort * regimen.dreams * size**0.5))
         recalled = min(regimen.episodes, REUSE * size // (dreams * regimen.steps))
+        # A task that needs many real steps repays more lessons, in smaller steps.
+        care = min(max(size / PLENTY, 1) ** 0.4, 2)
+        dreams = round(dreams * care)
         for done in range(dreams):
             # Step size and noise both fall, so that each round ends on a precise policy.
             pace = min(1, 1.5 * (1 - done / dreams))
             dream = self._dream(min(1, regimen.noise * (0.2 + 1.8 * pace)))
             both = zip(dream, self._recall(recalled), strict=True)
-            self._learn(Dream(*(torch.cat(pair, 1) for pair in both)), pace)
+            self._learn(Dream(*(torch.cat(pair, 1) for pair in both)), pace / care)
 
     def _recall(self, count: int) -> Dream:
-        """Real transitions. Each stands alone, since what followed it was an older policy's doing."""
+        """Real transitions. Each stands alone, since an older policy chose what followed."""
         rows = self._draw(self.regimen.steps, count)
         state, action, reward, following, terminated, *_, mask = self._real.map(lambda at: at[rows])
         alone = torch.ones_like(terminated)
@@ -141,7 +146,7 @@ class Imagination:
 def _with_network(task: Task, model: Model, learner: type[DeepQ | ActorCritic]) -> Imagination:
     """A larger task gets a wider network and more lessons."""
     size = task.history.observations.features + task.actions.numbers
-    hidden, longer = (64, 1.0) if size <= 10 else (128, min(size / 8, 3))
+    hidden, longer = (64, 1.0) if size < 8 else (128, min(size / 8, 3))
     regimen = FOR_NETWORKS._replace(dreams=FOR_NETWORKS.dreams * longer)
     return Imagination(task, model, learner(task, hidden, rate=0.2 / hidden), regimen)
 

@@ -48,7 +48,7 @@ class MPC:
         elites: Tensor | None,
         generator: torch.Generator,
     ) -> tuple[Tensor, Tensor]:
-        """Plans (HORIZON, PLANS, action features) like `elites`, or else the guide's, and returns."""
+        """Plans (HORIZON, PLANS, features) near `elites` or the guide's, and their returns."""
         learner, plan = self.guide.learner, []
         returns, weights = states.new_zeros(PLANS), states.new_ones(PLANS)
         for t in range(HORIZON):

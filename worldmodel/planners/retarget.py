@@ -15,7 +15,7 @@ from worldmodel.models.rewarded import Rewarded
 from worldmodel.planners.agent import MakePlanner
 
 ROUNDS = 3
-"""A planner that starts from nothing needs more than the one round in which a trained one adapts."""
+"""A planner that starts from nothing needs more than one round."""
 
 
 def plan_for(

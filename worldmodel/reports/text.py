@@ -4,6 +4,7 @@ import re
 
 
 def printable(text: str) -> str:
+    """One line, in which a name from a user's file cannot steer the terminal."""
     return "".join(letter if letter.isprintable() else " " for letter in text)
 
 
