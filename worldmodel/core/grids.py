@@ -55,6 +55,7 @@ class Cells:
     """
 
     persists = ("_low", "_gap", "_bins", "keys")
+    _keys: np.ndarray
 
     def __init__(self, states: Layout) -> None:
         self._continuous = np.flatnonzero(~states.whole)

@@ -102,8 +102,7 @@ class MLP:
             wide, wide_bias = self._draw(inputs, outputs, inputs), self._draw(1, outputs, inputs)
             wide[..., :columns] = 0
             wide[..., :rows, :columns], wide_bias[..., :columns] = weight, bias
-            weight.set_(wide)
-            bias.set_(wide_bias)
+            weight.data, bias.data = wide, wide_bias
 
 
 class Adam:
@@ -124,6 +123,6 @@ class Adam:
         """One step down `loss` + `prior` / 2 × the squared weights."""
         slopes = [slope.contiguous() for slope in torch.autograd.grad(loss, self.weights)]
         torch._foreach_add_(self._counts, 1)
-        moments = self._means, self._squares, [], self._counts
+        moments: Any = self._means, self._squares, [], self._counts
         with torch.no_grad():
             torch._fused_adam_(self.weights, slopes, *moments, lr=rate, weight_decay=prior, **_ADAM)

@@ -57,16 +57,16 @@ class Optimism:
             if cell >= len(self.q) or len(replay) - self.planned > patience:
                 model.count(columns(replay.records[model.counted :]))
                 self._replan()
-            self.last = best_choice(self.q[cell], allowed)
+            self.last = int(best_choice(self.q[cell], allowed))
         self.tried[cell, self.last] = True
         return model.choices.vectors[self.last]
 
     @staticmethod
     def _reward_variance(links: Links) -> np.ndarray:
         """A reward seen once or twice is taken to be as noisy as the others are."""
-        squares = links.variance * links.count
-        pooled = squares.sum() / max(1, (links.count - 1).sum())
-        return (squares + pooled) / links.count
+        squares = links.variance * links.times
+        pooled = squares.sum() / max(1, (links.times - 1).sum())
+        return (squares + pooled) / links.times
 
     def _replan(self) -> None:
         model, gamma = self.model, self.task.gamma
@@ -87,7 +87,7 @@ class Optimism:
         drawn = self.rng.gamma(chance * tries.flat[links.pair]) + 1e-12
         drawn *= (1 - novelty).flat[links.pair] / model.total(links, drawn).flat[links.pair]
         luck = self.rng.standard_normal(len(drawn)) * np.sqrt(
-            self._reward_variance(links) / links.count
+            self._reward_variance(links) / links.times
         )
         rewards = model.total(links, drawn * (links.reward + luck)) + novelty * hope
         hopeful = MDP(model.matrix(links, drawn), rewards, gamma, model.allowed)

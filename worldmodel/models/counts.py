@@ -20,7 +20,7 @@ class Links(NamedTuple):
     pair: np.ndarray
     target: np.ndarray
     ended: np.ndarray
-    count: np.ndarray
+    times: np.ndarray
     reward: np.ndarray
     """The mean."""
     variance: np.ndarray
@@ -100,9 +100,9 @@ class CountModel:
         self.count(data.map(lambda column: column[self.counted :]))
         # The chance of missing each transition's outcome, had it been left out of the counts.
         links = self.links
-        others = self.total(links, links.count).flat[links.pair] - 1
-        self.prior = chances.fit_prior(links.count, others + 1)
-        return float(np.average(1 - (links.count - 1) / np.maximum(others, 1), weights=links.count))
+        others = self.total(links, links.times).flat[links.pair] - 1
+        self.prior = chances.fit_prior(links.times, others + 1)
+        return float(np.average(1 - (links.times - 1) / np.maximum(others, 1), weights=links.times))
 
     @property
     def links(self) -> Links:
@@ -120,8 +120,8 @@ class CountModel:
     def belief(self) -> Belief:
         if self._belief is None:
             links = self.links
-            tries = self.total(links, links.count)
-            chance = chances.estimate(self.prior, links.count, tries.flat[links.pair])
+            tries = self.total(links, links.times)
+            chance = chances.estimate(self.prior, links.times, tries.flat[links.pair])
             novelty = np.where(tries > 0, chances.chance_of_novelty(self.prior, tries), 1.0)
             chance /= self.total(links, chance).flat[links.pair]
             self._belief = Belief(links, chance, tries, novelty)

@@ -34,21 +34,20 @@ class MPC:
         generator = self.generator if explore else self.task.generator("greedy mpc")
         states = self.task.tensor(state).expand(PLANS, -1)
         masks = None if mask.all() else self.task.tensor(mask).expand(PLANS, -1)
-        elites = None
-        for _ in range(1 + REFITS):
-            plans, returns = self._try(states, masks, elites, generator)
-            elites = plans[:, returns.topk(ELITES).indices]
+        elites = self._best(states, masks, None, generator)
+        for _ in range(REFITS):
+            elites = self._best(states, masks, elites, generator)
         first = elites[0, -1:] if explore else elites[0].mean(0, keepdim=True)
         return self.features.vectors(first)[0].cpu().numpy()
 
-    def _try(
+    def _best(
         self,
         states: Tensor,
         masks: Tensor | None,
         elites: Tensor | None,
         generator: torch.Generator,
-    ) -> tuple[Tensor, Tensor]:
-        """Plans (HORIZON, PLANS, features) near `elites` or the guide's, and their returns."""
+    ) -> Tensor:
+        """The best (HORIZON, ELITES, features) of many plans near `elites`, or the guide's."""
         learner, plan = self.guide.learner, []
         returns, weights = states.new_zeros(PLANS), states.new_ones(PLANS)
         for t in range(HORIZON):
@@ -63,7 +62,8 @@ class MPC:
             weights *= self.task.gamma * ~step.terminated
             states, masks = self.task.history.push(states, actions, step.observation), step.mask
             plan.append(self.features(actions))
-        return torch.stack(plan), returns + weights * learner.value(states, masks)
+        returns += weights * learner.value(states, masks)
+        return torch.stack(plan)[:, returns.topk(ELITES).indices]
 
     def _vary(
         self,
