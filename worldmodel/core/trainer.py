@@ -129,7 +129,7 @@ class Trainer:
         if (depth := self._choose_memory(self)) != self.history.depth:
             log.info("the last %d steps help to predict the next: the agent remembers them", depth)
             self.remember(depth)
-            error = self._learn(rounds)
+            error = self._learn(CRAMMING_ROUNDS)
         self.model_error, self.learned = math.nan if error is None else error, len(self.real)
         self.round_end = self.learned + max(SHORTEST_ROUND, int(self.learned * (ROUND_GROWTH - 1)))
 

@@ -13,9 +13,9 @@ DEPTHS = 2, 4, 8
 LEAST_STEPS = 128
 """Before this, any model is poor, and the last change is a fair guess at the next."""
 TRIAL_STEPS = 4096
-LEAST_ERROR = 0.15
+LEAST_ERROR = 0.3
 """A column that is predicted better than this leaves too little for memory to gain."""
-GAIN = 0.3
+GAIN = 0.2
 """Memory must cut the error of such a column to this share."""
 
 

@@ -9,6 +9,8 @@ from worldmodel.core.transitions import Replay
 
 WHIM_CHANCE = 0.01
 LONGEST_WHIM = 40
+MOST_CAUGHT_UP = 4
+"""Rounds of planning that were skipped are made up for, up to this many."""
 
 MakeModel = Callable[[Task], Model]
 MakePlanner = Callable[[Task, Model], Planner]
@@ -16,7 +18,7 @@ MakeCuriosity = Callable[..., Curiosity]
 
 
 class ModelBasedAgent:
-    persists = ("model", "planner", "curiosity", "rng", "planned", "whim", "whim_ends")
+    persists = ("model", "planner", "curiosity", "rng", "planned", "owed", "whim", "whim_ends")
 
     def __init__(
         self, task: Task, model: MakeModel, planner: MakePlanner, curiosity: MakeCuriosity | None
@@ -26,6 +28,7 @@ class ModelBasedAgent:
         self.planner = planner(task, self.model)
         self.curiosity = curiosity(task, self.model, planner) if curiosity else None
         self.rng, self.planned = task.rng("first steps"), False
+        self.owed = 0
         self.whim, self.whim_ends = np.zeros(task.actions.width), 0
 
     def act(self, state: np.ndarray, mask: np.ndarray) -> np.ndarray:
@@ -52,8 +55,11 @@ class ModelBasedAgent:
         error = self.model.fit(replay.data)
         data = replay.data
         # Until rewards differ or an episode ends, every policy is as good as any other.
+        self.owed += 1
         if not self.planned or np.ptp(data.reward) or (data.terminated.any() and data.reward.any()):
-            self.planner.plan(data)
+            for _ in range(min(self.owed, MOST_CAUGHT_UP)):
+                self.planner.plan(data)
+            self.owed = 0
         self.planned = True
         if self.curiosity:
             self.curiosity.study(replay.data)

@@ -146,7 +146,7 @@ class Imagination:
 def _with_network(task: Task, model: Model, learner: type[DeepQ | ActorCritic]) -> Imagination:
     """A larger task gets a wider network and more lessons."""
     size = task.history.observations.features + task.actions.numbers
-    hidden, longer = (64, 1.0) if size < 8 else (128, min(size / 8, 3))
+    hidden, longer = (64, 1.0) if size < 6 else (128, max(1.5, min(size / 8, 3)))
     regimen = FOR_NETWORKS._replace(dreams=FOR_NETWORKS.dreams * longer)
     return Imagination(task, model, learner(task, hidden, rate=0.2 / hidden), regimen)
 

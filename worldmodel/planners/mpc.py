@@ -13,6 +13,9 @@ HORIZON = 6
 PLANS = 128
 ELITES = 16
 REFITS = 2
+FIRST_DEVIATION = 0.3
+OTHER_CHANCE = 0.07
+"""Added to the chance of every category, so that none is ever ruled out."""
 
 
 class MPC:
@@ -48,15 +51,15 @@ class MPC:
         generator: torch.Generator,
     ) -> Tensor:
         """The best (HORIZON, ELITES, features) of many plans near `elites`, or the guide's."""
-        learner, plan = self.guide.learner, []
+        learner, numbers, plan = self.guide.learner, self.task.actions.numbers, []
+        deviation: Tensor | float
         returns, weights = states.new_zeros(PLANS), states.new_ones(PLANS)
         for t in range(HORIZON):
             if elites is None:
-                actions = self._vary(
-                    self.features(learner.act(states, masks, 0.0)), masks, generator, 0.3
-                )
+                center, deviation = self.features(learner.act(states, masks, 0.0)), FIRST_DEVIATION
             else:
-                actions = self._vary(elites[t], masks, generator)
+                center, deviation = elites[t].mean(0).expand(PLANS, -1), elites[t].std(0)[:numbers]
+            actions = self._vary(center, deviation, masks, generator)
             step = self.model.step(states, actions, generator)
             returns += weights * self.guide.cautious(step)
             weights *= self.task.gamma * ~step.terminated
@@ -67,20 +70,16 @@ class MPC:
 
     def _vary(
         self,
-        like: Tensor,
+        center: Tensor,
+        deviation: Tensor | float,
         masks: Tensor | None,
         generator: torch.Generator,
-        width: float | None = None,
     ) -> Tensor:
-        """Actions around each row of `like` by `width`, or else from the spread of all its rows."""
+        """An action near each row of `center`, whose categories are given as chances."""
         numbers = self.task.actions.numbers
-        center = like.mean(0).expand(PLANS, -1) if width is None else like
-        noise = torch.randn(PLANS, numbers, generator=generator, device=like.device)
-        deviation = (
-            (like - center[0])[:, :numbers].square().mean(0).sqrt() if width is None else width
-        )
+        noise = torch.randn(PLANS, numbers, generator=generator, device=center.device)
         moved = (center[:, :numbers] + deviation * noise).clamp(-1, 1)
-        logits = (center[:, numbers:] + (width or 0.1) / 3).log()
+        logits = (center[:, numbers:] + OTHER_CHANCE).log()
         if masks is not None:
             logits = logits.masked_fill(~masks, -torch.inf)
         return self.features.vectors(torch.cat([moved, logits + gumbel_like(logits, generator)], 1))
