@@ -14,13 +14,13 @@ import worldmodel as wm
 from worldmodel.learners import model_free
 
 RESULTS = Path(__file__).parents[1] / "runs" / "benchmarks" / "updates.json"
-CALLS = 100
+CALLS = 96
 
 
 def milliseconds(*jobs: Callable[[], object]) -> list[float]:
     """Each job makes CALLS calls. They take turns, so that all meet the same machine."""
     best = [float("inf")] * len(jobs)
-    for _ in range(5):
+    for _ in range(3):
         for at, job in enumerate(jobs):
             start = time.process_time()
             job()
@@ -28,8 +28,8 @@ def milliseconds(*jobs: Callable[[], object]) -> list[float]:
     return [round(value, 3) for value in best]
 
 
-def repeat(call: Callable, *arguments: object) -> None:
-    for _ in range(CALLS):
+def repeat(times: int, call: Callable, *arguments: object) -> None:
+    for _ in range(times):
         call(*arguments)
 
 
@@ -46,7 +46,8 @@ def gradient_step(env: str, make: Callable) -> dict:
     ours.learner.actor_every = 1  # as the peer does
     ours.learner.calibrate(trainer.replay.data)
     times = milliseconds(
-        partial(repeat, ours.update, trainer.replay), partial(peer.train, CALLS, peer.batch_size)
+        partial(repeat, CALLS // ours.BURST, ours.update, trainer.replay),
+        partial(peer.train, CALLS, peer.batch_size),
     )
     return {"ours": times[0], "sb3": times[1], "times_faster": round(times[1] / times[0], 2)}
 
@@ -54,7 +55,7 @@ def gradient_step(env: str, make: Callable) -> dict:
 def action(env: str, agent: str) -> float:
     run = train(env, agent, 100)
     observation = run.spaces.observations.decode(run.transitions.state[0])
-    return milliseconds(partial(repeat, run.agent.act, observation))[0]
+    return milliseconds(partial(repeat, CALLS, run.agent.act, observation))[0]
 
 
 if __name__ == "__main__":

@@ -75,6 +75,8 @@ class ReplayAgent:
 
     persists = ("learner", "rng", "calibrated")
     WARM_UP = 100
+    BURST = 8
+    """Gradient steps whose returns are worked out together, which costs far less than apart."""
 
     def __init__(self, task: Task, learner: Learner, batch: int, reach: int, noise: float) -> None:
         self.task, self.learner, self.batch, self.noise = task, learner, batch, noise
@@ -92,7 +94,7 @@ class ReplayAgent:
         if steps > 1.02 * self.calibrated:
             self.learner.calibrate(replay.data)
             self.calibrated = steps
-        for _ in range(updates_due(steps, self.task.effort)):
+        for _ in range(updates_due(steps, self.task.effort / self.BURST)):
             self.update(replay)
         return self.act(state, mask, self.noise * (0.05 + 0.95 * 0.5 ** (steps / 1000)))
 
@@ -100,9 +102,9 @@ class ReplayAgent:
         return None
 
     def update(self, replay: Replay) -> None:
-        """One gradient step."""
+        """One burst of gradient steps."""
         records, tensor, gamma = replay.records, self.task.tensor, self.task.gamma
-        starts = self.rng.integers(len(records), size=self.batch)
+        starts = self.rng.integers(len(records), size=self.BURST * self.batch)
         rows = starts[:, None] + self._ahead
         # A return stops short at the end of its episode, or of the replay.
         broken = (rows >= len(records)) | records["first"][rows % len(records)]
@@ -114,7 +116,11 @@ class ReplayAgent:
         masks = None if last.next_mask.all() else tensor(last.next_mask)
         values = self.learner.value(tensor(last.next_state), masks)
         returns = tensor(rewards) + tensor(gamma**lengths * ~last.terminated) * values
-        self.learner.descend(tensor(first.state), tensor(first.action), returns, 1.0)
+        lessons = tensor(first.state), tensor(first.action), returns
+        for states, actions, targets in zip(
+            *(each.split(self.batch) for each in lessons), strict=True
+        ):
+            self.learner.descend(states, actions, targets, 1.0)
 
 
 def dqn(task: Task, hidden: int = 128, batch: int = 64) -> ReplayAgent:
