@@ -29,6 +29,9 @@ ROUNDING = 1e-9
 def train(row: str, agent: str, seed: int, steps: int, **settings) -> wm.Run:
     with tempfile.TemporaryDirectory() as out:
         env = ROWS[row].env or row
+        if ROWS[row].logged:
+            log = wm.train(env, "random", steps=steps, seed=seed, out=f"{out}/log", eval_episodes=0)
+            return wm.train(None, agent, data=log, seed=seed, out=f"{out}/run", **settings)
         return wm.train(env, agent, steps=steps, seed=seed, out=out, device="cpu", **settings)
 
 

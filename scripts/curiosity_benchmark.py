@@ -55,7 +55,7 @@ def main(seeds: int = 5, steps: int = 3000, television_steps: int = 600, effort:
     rows = []
     for agent, axes in zip(AGENTS, maps, strict=True):
         runs = [wander(CAR, agent, steps, seed, effort) for seed in range(seeds)]
-        cells = [np.count_nonzero(visits(run)) for run in runs]
+        cells = [int(np.count_nonzero(visits(run))) for run in runs]
         axes.scatter(*runs[0].transitions.next_state.T, s=2, alpha=0.5)
         axes.set(title=f"{agent}: {cells[0]} cells", xlabel="position")
         axes.set(xlim=(-1.25, 0.65), ylim=(-0.075, 0.075))
@@ -72,7 +72,7 @@ def main(seeds: int = 5, steps: int = 3000, television_steps: int = 600, effort:
         runs = [wander(TELEVISION, agent, television_steps, seed, effort) for seed in range(seeds)]
         places = [run.transitions.next_state[:, 0] for run in runs]
         corridor.hist(
-            np.concatenate(places), 24, (-2, 10), density=True, histtype="step", label=agent
+            np.concatenate(places), 24, range=(-2, 10), density=True, histtype="step", label=agent
         )
         rows.append(
             {

@@ -50,6 +50,8 @@ class Row:
     env: str | Callable[[], gym.Env] | None = None
     """Without it, the row's name is the id."""
     seeds: int = 5
+    logged: bool = False
+    """The steps are a random policy's, and the agent gets them with no environment."""
 
 
 ROWS = {
@@ -64,6 +66,7 @@ ROWS = {
     "Pendulum-odd-units": Row(-0.2, 400, 200, pendulum_in_odd_units),
     "CartPole-no-velocities": Row(475, 2_000, 600, cartpole_without_velocities),
     "CartPole-late-actions": Row(475, 3_000, 1_000, cartpole_with_late_actions),
+    "CartPole-from-a-log": Row(475, 2_000, 2_000, "CartPole-v1", logged=True),
     "Taxi-v4": Row(7.5, 4_000, 2_000),
     "CliffWalking-v1": Row(-13, 250, 150),
     "FrozenLake-v1": Row(0.70, 3_000, 1_500),

@@ -1,3 +1,5 @@
+import logging
+
 import pytest
 
 
@@ -6,3 +8,12 @@ def in_a_fresh_folder(tmp_path, monkeypatch):
     """Runs land in the current folder, and Minari datasets in the user's home unless told."""
     monkeypatch.chdir(tmp_path)
     monkeypatch.setenv("MINARI_DATASETS_PATH", str(tmp_path / "minari"))
+
+
+@pytest.fixture(autouse=True)
+def with_a_quiet_log():
+    """A command that is run in this process would leave its log switched on for later tests."""
+    yield
+    logger = logging.getLogger("worldmodel")
+    logger.handlers.clear()
+    logger.setLevel(logging.NOTSET)

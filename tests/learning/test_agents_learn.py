@@ -103,7 +103,6 @@ def test_auto_balances_the_pole_in_a_few_hundred_steps():
         ("auto", 200),
         ("neural+mpc", 150),
         ("neural+value-iteration", 200),
-        ("sac", 1000),
     ],
 )
 def test_control_nears_the_riccati_optimum(agent, steps):
@@ -141,6 +140,11 @@ def test_q_learning_finds_the_shortest_path():
 def test_dqn_learns_to_balance():
     run = wm.train("CartPole-v1", "dqn", steps=4700, eval_episodes=3)
     assert max(point.mean_return for point in run.curve) >= 300
+
+
+def test_sac_learns_to_swing_up():
+    run = wm.train("Pendulum-v1", "sac", steps=1700, eval_episodes=3)
+    assert max(point.mean_return for point in run.curve) >= -300
 
 
 def test_disagreement_walks_away_from_a_noisy_television():

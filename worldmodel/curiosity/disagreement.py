@@ -1,7 +1,6 @@
 """Curiosity about where the ensemble's members disagree (Pathak et al., 2019)."""
 
 import numpy as np
-import torch
 from torch import Tensor
 
 from worldmodel.core.features import spread
@@ -20,20 +19,17 @@ class Disagreement(Seeker):
         rng, numbers = self.task.rng("disagreement"), self.task.states.numbers
         states, actions = rng.choice(data.state, PROBES), rng.choice(data.action, PROBES)
         # Doubt that is left where there is data comes from noise that was fitted by chance.
-        real = self.task.tensor(states), self.task.tensor(actions)
-        self.floor = 0.0
-        self.floor = (
-            2 * self.bonus(*real, self.model.step(*real, self.generator)).quantile(0.98).item()
-        )
+        self.floor = 2 * self._doubt(states, actions).quantile(0.98).item()
         # There is little doubt on the data itself, so the scale is taken just beside it.
         states[:, :numbers] += rng.normal(0, spread(data.state)[:numbers] / 2, (PROBES, numbers))
-        batch = self.task.tensor(states), self.task.tensor(actions)
-        typical = self.bonus(*batch, self.model.step(*batch, self.generator))
+        typical = (self._doubt(states, actions) - self.floor).relu()
         return np.resize(typical.cpu().numpy().astype(float), len(data.reward))
 
+    def _doubt(self, states: np.ndarray, actions: np.ndarray) -> Tensor:
+        step = self.model.step(self.task.tensor(states), self.task.tensor(actions), self.generator)
+        assert step.doubt is not None  # only the neural model is paired with this curiosity
+        return step.doubt
+
     def bonus(self, states: Tensor, actions: Tensor, step: Prediction) -> Tensor:
-        return (
-            torch.zeros_like(step.reward)
-            if step.doubt is None
-            else (step.doubt - self.floor).relu()
-        )
+        assert step.doubt is not None
+        return (step.doubt - self.floor).relu()

@@ -179,11 +179,12 @@ class Run:
         spent = self.eval_steps + result.steps
         return Point(self.steps, result.returns, self.seconds, self.trainer.model_error, spent, gap)
 
-    def mark(self, evaluation: Evaluation | None = None) -> None:
+    def mark(self, evaluation: Evaluation | None = None, write: bool = True) -> None:
         """Add a point to the curve."""
         earlier = [point for point in self.curve if point.steps < self.steps]
         self.curve = [*earlier, self.point(evaluation)]
-        self.storage.write_curve(self.curve)
+        if write:
+            self.storage.write_curve(self.curve)
 
     def save(self) -> None:
         checkpoints.save(self.storage, self.trainer, self.seconds)

@@ -1,6 +1,7 @@
 """Training on an environment, on logged data, or on both: `train` and `resume`."""
 
 import logging
+import math
 import shlex
 from collections.abc import Callable, Iterator, Mapping
 from contextlib import ExitStack, closing, contextmanager
@@ -26,6 +27,8 @@ from worldmodel.experiments.settings import MOST_STEPS, Settings, validate
 from worldmodel.loop import Pause, Schedule, loop
 
 log = logging.getLogger(__name__)
+
+BRIEF_SECONDS = 0.5
 
 Callback = Callable[[Point], object]
 
@@ -185,14 +188,16 @@ def _points(run: Run, envs: _Envs) -> Iterator[Point]:
         with run.learning():
             return next(pauses, None)
 
+    saved_at = -math.inf
     with closing(pauses):
         while pause := advance():
-            if pause.improved:
+            # A brief round is cheaper to relive than to save, unless an evaluation rests on it.
+            brief = not evaluator and run.steps < budget and run.seconds < saved_at + BRIEF_SECONDS
+            if not brief and (pause.improved or not run.storage.has_checkpoint):
                 run.save()
+                saved_at = run.seconds
             if pause.evaluate:
-                if not run.storage.has_checkpoint:
-                    run.save()
-                run.mark(evaluator(run.trainer.policy, seeds) if evaluator else None)
+                run.mark(evaluator(run.trainer.policy, seeds) if evaluator else None, not brief)
             yield run.curve[-1] if pause.evaluate else run.point()
     limit = f"reached the {'budget' if settings.steps else 'cap'} of {budget:,} steps"
     run.stopped = run.stopped or (limit if budget else "learned from the logged steps")

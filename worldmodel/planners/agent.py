@@ -52,15 +52,14 @@ class ModelBasedAgent:
         return self.planner.act(state, mask, True)
 
     def improve(self, replay: Replay) -> float:
-        error = self.model.fit(replay.data)
         data = replay.data
+        error, self.owed = self.model.fit(data), self.owed + 1
         # Until rewards differ or an episode ends, every policy is as good as any other.
-        self.owed += 1
         if not self.planned or np.ptp(data.reward) or (data.terminated.any() and data.reward.any()):
             for _ in range(min(self.owed, MOST_CAUGHT_UP)):
                 self.planner.plan(data)
             self.owed = 0
         self.planned = True
         if self.curiosity:
-            self.curiosity.study(replay.data)
+            self.curiosity.study(data)
         return error
