@@ -13,6 +13,7 @@ from typing import Any
 import tyro
 
 from worldmodel.cli.inspect import Inspect
+from worldmodel.cli.play import Play
 from worldmodel.cli.runs import Evaluate, Export, Resume, Train
 from worldmodel.cli.solve import Solve
 from worldmodel.cli.studies import Compare, Plot
@@ -23,6 +24,7 @@ COMMANDS: dict[str, Any] = {
     "train": Train,
     "resume": Resume,
     "evaluate": Evaluate,
+    "play": Play,
     "export": Export,
     "compare": Compare,
     "plot": Plot,

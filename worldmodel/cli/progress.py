@@ -23,14 +23,19 @@ def show_log() -> None:
 class Progress:
     """A callback that prints a row for each round."""
 
+    headings: tuple[str, ...] = "real steps", "return", "model error", "CPU seconds", "eval steps"
+
     def __init__(self) -> None:
-        self._started = False
+        self._shown: Point | None = None
 
     def __call__(self, point: Point) -> None:
-        if not self._started:
-            self._row("real steps", "return", "model error", "CPU seconds", "eval steps")
-            self._started = True
-        self._row(
+        if self._shown is None:
+            self._row(*self.headings)
+        self._shown = point
+        self._row(*self._cells(point))
+
+    def _cells(self, point: Point) -> tuple[str, ...]:
+        return (
             f"{point.steps:,}",
             _number(point.mean_return, ".5g"),
             _number(point.model_error, ".2g"),
@@ -42,6 +47,25 @@ class Progress:
     @staticmethod
     def _row(*cells: str) -> None:
         print(" ".join(cell.rjust(12) for cell in cells), flush=True)
+
+
+class GameProgress(Progress):
+    """Self-play has many short rounds, so between matches only some of them get a row."""
+
+    headings = "moves", "score", "CPU seconds", "eval moves"
+    quiet_seconds = 15
+
+    def __call__(self, point: Point) -> None:
+        if (
+            point.returns
+            or not self._shown
+            or point.seconds > self._shown.seconds + self.quiet_seconds
+        ):
+            super().__call__(point)
+
+    def _cells(self, point: Point) -> tuple[str, ...]:
+        steps, _, _, seconds, eval_steps = super()._cells(point)
+        return steps, _number(point.mean_return, ".1%"), seconds, eval_steps
 
 
 def _number(value: float, form: str) -> str:

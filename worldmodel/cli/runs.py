@@ -2,39 +2,48 @@
 
 from dataclasses import dataclass, field
 from pathlib import Path
-from statistics import pstdev
-from typing import Annotated
+from statistics import fmean, pstdev
+from typing import Annotated, Any
 
 from tyro.conf import Positional, arg
 
 import worldmodel as wm
 from worldmodel.cli.flags import ColumnRoles, Keywords
-from worldmodel.cli.progress import Progress, show_log
-from worldmodel.experiments.settings import Settings
+from worldmodel.cli.progress import GameProgress, Progress, show_log
+from worldmodel.experiments.settings import GAME, NO_GAME, Settings, refuse
 from worldmodel.reports.text import printable
 
 
 @dataclass(frozen=True)
 class Train(Settings):
-    """Train an agent on an environment, on logged data, or on both."""
+    """Train an agent on an environment, on logged data, on both, or on a game."""
 
     env: Annotated[Positional[str | None], arg(metavar="[ENV]")] = None
-    """An id, module:Name-v0, or file.py:Name for a class or function of your own."""
+    """An id, module:Name-v0, file.py:Name for a class or function of your own, or one of
+    OpenSpiel's games, such as connect_four."""
     env_kwargs: Keywords = field(default_factory=dict)
     """Arguments with which to make the environment, such as is_slippery=false."""
     data: str | None = None
-    """Transitions to start from: a CSV or .npz file, a run's folder, or minari:ID."""
+    """Transitions to start from: a CSV or .npz file, a run's folder, or minari:ID. For a game: a
+    text file of recorded games."""
     columns: ColumnRoles = field(default_factory=dict)
     """Which columns of the data play which role, such as observation=x,v reward=click."""
     out: Path | None = None
     """The run's folder. Without it, a fresh one under runs/."""
     eval_env: str | None = None
     """A cheaper twin to evaluate on."""
+    simulations: int | None = None
+    """For a game: the size of the search for each move of a match. Without it, 100."""
+    opponent: str | None = None
+    """For a game: random, or mcts:N for rollout MCTS with N simulations. Without it, mcts:100."""
 
     def run(self) -> None:
+        from worldmodel.games.names import names_a_game
+
         show_log()
-        run = wm.train(callback=Progress(), **vars(self))
-        if run.settings.steps == 0:
+        game = names_a_game(self.env)
+        run = wm.train(callback=GameProgress() if game else Progress(), **vars(self))
+        if run.settings.steps == 0 and not game:
             print(run.estimate())
 
 
@@ -54,8 +63,11 @@ class Resume:
     """The twin to evaluate on, if it had no plain id."""
 
     def run(self) -> None:
+        from worldmodel.experiments.folders import RunFolder
+
         show_log()
-        wm.resume(callback=Progress(), **vars(self))
+        game = RunFolder(self.folder).read_config().game
+        wm.resume(callback=GameProgress() if game else Progress(), **vars(self))
 
 
 @dataclass(frozen=True)
@@ -73,7 +85,7 @@ class Export:
 
 @dataclass(frozen=True)
 class Evaluate:
-    """Play a saved agent in the real environment."""
+    """Play a saved agent in the real environment, or in a match."""
 
     folder: Positional[Path]
     """The run's folder."""
@@ -87,9 +99,39 @@ class Evaluate:
     """The first episode's reset seed."""
     video: Path | None = None
     """Also record the first episode, in this .gif or .mp4 file."""
+    opponent: str | None = None
+    """For a game: random, or mcts:N. Without it, the run's own."""
+    simulations: int | None = None
+    """For a game: the size of the agent's search for each move. Without it, the run's own."""
 
     def run(self) -> None:
         run = wm.load(self.folder)
+        if run.config.game:
+            refuse(GAME, video=self.video)
+            self._match(run.agent, self.opponent or run.config.game.opponent)
+        else:
+            refuse(NO_GAME, opponent=self.opponent, simulations=self.simulations)
+            self._episodes(run)
+
+    def _match(self, agent: Any, opponent: str) -> None:
+        if self.simulations is not None:
+            agent.simulations = self.simulations
+        scores = wm.evaluate(
+            agent,
+            self.env,
+            self.episodes,
+            seed=self.seed,
+            env_kwargs=self.env_kwargs,
+            opponent=opponent,
+        ).returns
+        print(
+            f"score {fmean(scores):.1%} over {len(scores)} games against {opponent}, "
+            f"with {agent.simulations:,} simulations a move"
+        )
+        for side, own in ("first", scores[::2]), ("second", scores[1::2]):
+            print(f"moving {side}: {own.count(1)} won, {own.count(0.5)} drawn, {own.count(0)} lost")
+
+    def _episodes(self, run: "wm.Run") -> None:
         if self.video:
             filmed = wm.record(
                 run, self.video, self.env, seed=self.seed, env_kwargs=self.env_kwargs

@@ -1,15 +1,31 @@
 """What a run is: all that is settled before its first real step."""
 
 import json
+import platform
 import reprlib
 from collections.abc import Mapping
 from dataclasses import dataclass, replace
+from importlib.metadata import version
 from typing import Any
 
+from worldmodel import __version__
+from worldmodel.core.spaces import Spaces, describe
 from worldmodel.errors import RunError
 from worldmodel.experiments.settings import Settings
 
 FORMAT = 1
+
+
+@dataclass(frozen=True, kw_only=True)
+class Game:
+    """What a run of self-play has besides."""
+
+    rules: str
+    """OpenSpiel's name for the game, with its parameters. These rules are the run's model."""
+    simulations: int
+    opponent: str
+    recorded: int = 0
+    """How many recorded games the run started from."""
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -30,6 +46,19 @@ class Config:
     observation_space: dict[str, Any]
     action_space: dict[str, Any]
     versions: dict[str, str]
+    game: Game | None = None
+
+    @classmethod
+    def new(cls, spaces: Spaces, settings: Settings, **rest: Any) -> "Config":
+        libraries = ["gymnasium", "numpy", "torch", *["open_spiel"] * ("game" in rest)]
+        versions = {name: version(name) for name in libraries}
+        return cls(
+            **rest,
+            settings=settings,
+            observation_space=describe(spaces.observation_space),
+            action_space=describe(spaces.action_space),
+            versions={"worldmodel": __version__, "python": platform.python_version(), **versions},
+        ).with_kwargs(settings.env_kwargs)
 
     def plain_env_id(self) -> str:
         return _plain(self.env_id, self.env, "env")

@@ -12,7 +12,11 @@ from worldmodel.core.networks import one_thread
 from worldmodel.core.policy import Policy
 from worldmodel.core.trainer import read_reward
 from worldmodel.errors import EnvError, MDPError, SettingsError
-from worldmodel.experiments.environments import Capped, EnvSource, opened
+from worldmodel.experiments.environments import Capped, EnvSource, name_of, opened
+from worldmodel.experiments.settings import GAME, NO_GAME, OPPONENT, refuse
+from worldmodel.games.matches import play_match
+from worldmodel.games.player import Player
+from worldmodel.games.rules import Rules
 from worldmodel.mdp import MDP, evaluate_policy, solve
 
 FIRST_SEED = 10_000
@@ -42,22 +46,42 @@ class Evaluation:
 
 
 def evaluate(
-    agent: Policy,
-    env: EnvSource,
+    agent: Policy | Player,
+    env: EnvSource | None = None,
     episodes: int = 20,
     *,
     seed: int = FIRST_SEED,
     episode_cap: int | None = None,
     env_kwargs: Mapping[str, Any] | None = None,
+    opponent: str | None = None,
 ) -> Evaluation:
-    """Play greedy episodes, with reset seeds that count up from `seed`."""
+    """Play greedy episodes, with reset seeds that count up from `seed`.
+
+    The agent of a game needs no `env`, and plays a match against `opponent`: "random" or "mcts:N".
+    """
     if episodes < 1 or seed < 0 or (episode_cap is not None and episode_cap < 1):
         raise SettingsError("episodes and episode_cap must be at least 1, and seed at least 0")
+    seeds = range(seed, seed + episodes)
+    if isinstance(agent, Player):
+        refuse(GAME, episode_cap=episode_cap)
+        own = agent.rules.name
+        if (env or env_kwargs) and (other := Rules(name_of(env or own), env_kwargs).name) != own:
+            raise SettingsError(f"the agent plays {own}, not {other}")
+        return match(agent, OPPONENT if opponent is None else opponent, seeds)
     if not isinstance(agent, Policy):
         raise SettingsError(f"evaluate takes a run's agent, not a {type(agent).__name__}")
+    refuse(NO_GAME, opponent=opponent)
+    if env is None:
+        raise SettingsError("give the env to evaluate in")
     with opened(env, env_kwargs, episode_cap) as real, one_thread():
         agent.spaces.check(real)
-        return Evaluator(real)(agent, range(seed, seed + episodes))
+        return Evaluator(real)(agent, seeds)
+
+
+def match(player: Player, opponent: str, seeds: range) -> Evaluation:
+    """Each return is a game's score. An odd number of games gains one, so that colours are even."""
+    even = range(seeds.start, seeds.stop + len(seeds) % 2)
+    return Evaluation(*play_match(player, opponent, even))
 
 
 class Evaluator:

@@ -1,21 +1,18 @@
 """Starting a run, and opening a saved one."""
 
 import logging
-import platform
 from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import replace
-from importlib.metadata import version
 from typing import Any
 
 import gymnasium as gym
 import numpy as np
 
-from worldmodel import __version__
 from worldmodel.core.history import History
 from worldmodel.core.networks import one_thread
 from worldmodel.core.snapshots import can_be_saved, snapshot
-from worldmodel.core.spaces import Spaces, describe
+from worldmodel.core.spaces import Spaces
 from worldmodel.core.trainer import Trainer
 from worldmodel.data.columns import Roles
 from worldmodel.errors import SettingsError
@@ -23,10 +20,18 @@ from worldmodel.experiments import checkpoints
 from worldmodel.experiments.agents import AgentSpec, Recipe, resolve
 from worldmodel.experiments.config import Config
 from worldmodel.experiments.folders import Folder, RunFolder, Saved
+from worldmodel.experiments.game_runs import load_game
 from worldmodel.experiments.logged import DataSource, read_data
 from worldmodel.experiments.resources import check_memory, choose_device
 from worldmodel.experiments.run import Run
-from worldmodel.experiments.settings import MOST_STEPS, Settings, validate
+from worldmodel.experiments.settings import (
+    GAME,
+    MOST_STEPS,
+    Settings,
+    check_total,
+    refuse,
+    validate,
+)
 from worldmodel.experiments.trainers import has_model, make_trainer, study
 
 log = logging.getLogger(__name__)
@@ -70,15 +75,8 @@ def create(
     recipe = resolve(agent, history.layout, history.actions)
     _check_memory(history, recipe, settings, len(logged))
     device = choose_device(settings.device, history.layout.features)
-    versions = {name: version(name) for name in ("gymnasium", "numpy", "torch")}
-    config = Config(
-        **names,
-        settings=replace(settings, agent=recipe.name, device=device),
-        logged=len(logged),
-        observation_space=describe(spaces.observation_space),
-        action_space=describe(spaces.action_space),
-        versions={"worldmodel": __version__, "python": platform.python_version(), **versions},
-    ).with_kwargs(settings.env_kwargs)
+    resolved = replace(settings, agent=recipe.name, device=device)
+    config = Config.new(spaces, resolved, logged=len(logged), **names)
     trainer = make_trainer(spaces, recipe, config.settings, len(logged))
     if settings.steps == 0 and not has_model(trainer):
         raise SettingsError(
@@ -102,6 +100,9 @@ def load(folder: Folder, agent: AgentSpec | None = None) -> Run:
     """
     storage = RunFolder(folder)
     saved = storage.read()
+    if saved.config.game:
+        refuse(GAME, agent=agent)
+        return load_game(storage, saved)
     run = _restore(storage, saved, agent, replace(saved.config.settings, device="cpu"))
     run.trainer.extend(saved.records[len(run.trainer.real) :])
     return run
@@ -111,6 +112,7 @@ def reopen(folder: Folder, agent: AgentSpec | None = None) -> Run:
     """A saved run, ready for more of `ask` and `tell`."""
     storage = RunFolder(folder)
     saved = storage.read()
+    refuse(f"{GAME}, which goes on with resume", reopen=saved.config.game)
     run = take_over(storage, saved, agent, steps=None)
     with _closed_on_error(run):
         catch_up(run, saved.records)
@@ -120,8 +122,7 @@ def reopen(folder: Folder, agent: AgentSpec | None = None) -> Run:
 def take_over(storage: RunFolder, saved: Saved, agent: AgentSpec | None, steps: int | None) -> Run:
     """Open a saved run for a total of `steps`. Nothing is written until every check has passed."""
     settings, gathered = saved.config.settings, saved.records[saved.config.logged :]
-    if steps is not None and steps < len(gathered):
-        raise SettingsError(f"steps is a total, and the run already has {len(gathered):,}")
+    check_total(steps, len(gathered))
     history = _history(saved.spaces, settings)
     # A run that was trained on CUDA goes on anywhere.
     device = choose_device("auto" if settings.device == "cuda" else "cpu", history.layout.features)

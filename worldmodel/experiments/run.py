@@ -39,6 +39,8 @@ class Run:
         stopped: why training stopped, in words.
     """
 
+    unit = "real steps"
+
     def __init__(
         self, config: Config, trainer: Trainer, storage: RunFolder, seconds: float = 0.0
     ) -> None:

@@ -14,6 +14,9 @@ MOST_STEPS = 100_000
 """Where a run that was given no `steps` stops at the latest."""
 EPISODE_CAP = 10_000
 """Where an episode is cut if the environment states no time limit."""
+GAME, NO_GAME = "a game", "an environment or logged data, only to a game"
+SIMULATIONS, OPPONENT = 100, "mcts:100"
+"""The search for each move of a game's matches, and whom they are against, unless stated."""
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -67,6 +70,17 @@ class Settings:
             raise SettingsError(f"seed must be below 2**63, not {self.seed}")
         if self.target is not None and math.isnan(self.target):
             raise SettingsError("target must be a number, not NaN")
+
+
+def check_total(steps: int | None, taken: int) -> None:
+    if steps is not None and steps < taken:
+        raise SettingsError(f"steps is a total, and the run already has {taken:,}")
+
+
+def refuse(case: str, **arguments: object) -> None:
+    """Refuse any of `arguments` that was given, since it would have no effect in this `case`."""
+    if given := [name for name, value in arguments.items() if value is not None]:
+        raise SettingsError(f"{given[0]} does not apply to {case}")
 
 
 def validate(kind: type[Kind], values: Mapping[str, Any]) -> Kind:

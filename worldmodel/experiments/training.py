@@ -1,36 +1,27 @@
-"""Training on an environment, on logged data, or on both: `train` and `resume`."""
+"""Training on an environment, on logged data, on both, or on a game: `train` and `resume`."""
 
-import logging
-import math
-import shlex
-from collections.abc import Callable, Iterator, Mapping
-from contextlib import ExitStack, closing, contextmanager
+from collections.abc import Mapping
+from contextlib import ExitStack
 from dataclasses import replace
 from typing import Any, NamedTuple
 
 import gymnasium as gym
 import numpy as np
 
-from worldmodel.core.networks import one_thread
 from worldmodel.core.spaces import Spaces
 from worldmodel.data.columns import Roles
 from worldmodel.errors import SettingsError
 from worldmodel.experiments.agents import AgentSpec
-from worldmodel.experiments.curves import Point, reason_to_stop
+from worldmodel.experiments.driving import Callback, drive, finishing
 from worldmodel.experiments.environments import Capped, EnvSource, is_instance, name_of, opened
-from worldmodel.experiments.evaluation import FIRST_SEED, Evaluator
+from worldmodel.experiments.evaluation import Evaluator
 from worldmodel.experiments.folders import Folder, RunFolder
+from worldmodel.experiments.game_runs import resume_game, train_game
 from worldmodel.experiments.logged import DataSource, read_data
 from worldmodel.experiments.opening import catch_up, create, take_over
 from worldmodel.experiments.run import Run
-from worldmodel.experiments.settings import MOST_STEPS, Settings, validate
-from worldmodel.loop import Pause, Schedule, loop
-
-log = logging.getLogger(__name__)
-
-BRIEF_SECONDS = 0.5
-
-Callback = Callable[[Point], object]
+from worldmodel.experiments.settings import GAME, NO_GAME, Settings, refuse, validate
+from worldmodel.games.names import names_a_game
 
 
 class _Envs(NamedTuple):
@@ -50,21 +41,27 @@ def train(
     out: Folder | None = None,
     eval_env: EnvSource | None = None,
     callback: Callback | None = None,
+    simulations: int | None = None,
+    opponent: str | None = None,
     **settings: Any,
 ) -> Run:
     """Gather real steps, fit a model, improve the policy in it, evaluate, and repeat.
 
     Args:
-        env: an id, an environment, or a function that makes one.
+        env: an id, an environment, or a function that makes one. Or one of OpenSpiel's games,
+            such as "connect_four", which is learned by self-play.
         agent: a name such as "neural+mpc" or "dqn", or classes of your own.
         data: transitions to start from: a CSV or `.npz` file, arrays by name, a Minari dataset
             or an earlier run. With no `env`, or with `steps=0`, they are all that is learned from.
+            For a game: recorded games, as a text file or lists of moves.
         columns: which columns of `data` play which role, where their names do not say.
         observation_space: that of `data`, where there is no environment to give it.
         action_space: likewise. Without them, the spaces are inferred.
         out: the run's folder. Without it, a fresh one under `runs/`.
         eval_env: a cheaper twin to evaluate on.
         callback: called with a `Point` after each round and each evaluation.
+        simulations: for a game, the size of the search for each move of a match.
+        opponent: for a game, whom its matches are against: "random", or "mcts:N".
         settings: any of `Settings`, such as `steps`, `seed`, `gamma` and `eval_episodes`.
     """
     chosen = validate(Settings, settings)
@@ -72,6 +69,12 @@ def train(
         raise SettingsError("give an env to take real steps in, or else data and no steps")
     if data is None and chosen.steps == 0:
         raise SettingsError("steps must be at least 1, unless there is data to learn from")
+    if names_a_game(env):
+        refuse(GAME, observation_space=observation_space, action_space=action_space)
+        refuse(GAME, columns=columns or None, eval_env=eval_env)
+        chosen = replace(chosen, agent=str(agent))
+        return train_game(env, chosen, data, out, callback, simulations, opponent)
+    refuse(NO_GAME, simulations=simulations, opponent=opponent)
     with ExitStack() as stack:
         envs = _open_envs(stack, env, eval_env, chosen)
         if known := envs.real or envs.twin:
@@ -116,6 +119,9 @@ def resume(
     saved = storage.read()
     config = saved.config
     steps = config.settings.steps if steps is None else validate(Settings, {"steps": steps}).steps
+    if config.game:
+        refuse(GAME, env=env, env_kwargs=env_kwargs or None, agent=agent, eval_env=eval_env)
+        return resume_game(storage, steps, callback)
     if env is None and (steps != 0 or config.env_id):
         env = config.plain_env_id()
     if eval_env is None and config.settings.eval_episodes:
@@ -161,58 +167,10 @@ def _check_spaces(spaces: Spaces, envs: _Envs) -> None:
 
 def _drive(run: Run, records: np.ndarray, envs: _Envs, callback: Callback | None) -> None:
     """Take an open run to its end, and close it."""
-    with closing(run.storage), _noting_the_way_back(run), one_thread():
-        catch_up(run, records)
-        for point in _points(run, envs):
-            if callback:
-                callback(point)
-    steps = f"{run.steps:,}", f"{run.eval_steps:,}"
-    log.info("%s: %s real steps for learning, %s for evaluation", run.stopped, *steps)
-
-
-def _points(run: Run, envs: _Envs) -> Iterator[Point]:
-    settings, (real, twin) = run.settings, envs
-    budget = MOST_STEPS if settings.steps is None else settings.steps
-    evaluator = twin and Evaluator(twin)
-    seeds = range(FIRST_SEED, FIRST_SEED + settings.eval_episodes)
-    latest = max((point.steps for point in run.curve if point.returns or not twin), default=-1)
+    real, twin = envs
     shared = bool(real and twin and real.source.unwrapped is twin.source.unwrapped)
-    schedule = Schedule(settings.eval_every, latest, shared)
-    pauses = loop(run.trainer, real or gym.Env(), budget, settings.seed, schedule)
-
-    def advance() -> Pause | None:
-        if settings.steps is None and (reason := reason_to_stop(run.curve, settings.target)):
-            run.stopped = reason
-            run.save()  # the agent that was evaluated, even in the middle of a round
-            return None
-        with run.learning():
-            return next(pauses, None)
-
-    saved_at = -math.inf
-    with closing(pauses):
-        while pause := advance():
-            # A brief round is cheaper to relive than to save, unless an evaluation rests on it.
-            brief = not evaluator and run.steps < budget and run.seconds < saved_at + BRIEF_SECONDS
-            if not brief and (pause.improved or not run.storage.has_checkpoint):
-                run.save()
-                saved_at = run.seconds
-            if pause.evaluate:
-                run.mark(evaluator(run.trainer.policy, seeds) if evaluator else None, not brief)
-            yield run.curve[-1] if pause.evaluate else run.point()
-    limit = f"reached the {'budget' if settings.steps else 'cap'} of {budget:,} steps"
-    run.stopped = run.stopped or (limit if budget else "learned from the logged steps")
-
-
-@contextmanager
-def _noting_the_way_back(run: Run) -> Iterator[None]:
-    try:
-        yield
-    except BaseException as error:
-        config, words = run.config, ["worldmodel", "resume", str(run.folder)]
-        for flag, source in ("--env", config.env_id), ("--eval-env", config.eval_env_id):
-            words += [flag, source] if source and ":" in source else []
-        way = shlex.join(words)
-        if config.env_id is None and run.settings.steps != 0:
-            way = f"wm.resume({str(run.folder)!r}, env=...)"
-        error.add_note(f"The run is saved. Go on with: {way}")
-        raise
+    with finishing(run):
+        catch_up(run, records)
+        evaluator = Evaluator(twin) if twin else None
+        examine = (lambda seeds: evaluator(run.trainer.policy, seeds)) if evaluator else None
+        drive(run, real or gym.Env(), examine, shared, callback)

@@ -1,0 +1,1 @@
+"""Two-player games by OpenSpiel's rules, learned by self-play."""
