@@ -17,8 +17,6 @@ from worldmodel.loop import Pause, Schedule, loop
 
 log = logging.getLogger(__name__)
 
-BRIEF_SECONDS = 0.5
-
 Callback = Callable[[Point], object]
 Examiner = Callable[[range], Evaluation]
 """Evaluates the run's agent as it stands, with the given seeds."""
@@ -56,7 +54,9 @@ def drive(
     with closing(pauses):
         while pause := advance():
             # A brief round is cheaper to relive than to save, unless an evaluation rests on it.
-            brief = not examine and run.steps < budget and run.seconds < saved_at + BRIEF_SECONDS
+            # Those of a game rest only on the round that has just ended.
+            needed = run.steps >= budget or (examine and (pause.evaluate or not run.config.game))
+            brief = not needed and run.seconds < saved_at + run.brief_seconds
             if not brief and (pause.improved or not run.storage.has_checkpoint):
                 run.save()
                 saved_at = run.seconds

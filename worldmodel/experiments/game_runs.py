@@ -45,7 +45,7 @@ class GameRun(Run):
     """
 
     trainer: Any
-    unit = "moves"
+    unit, brief_seconds = "moves", 30.0
 
     def __init__(self, config: Config, rules: Rules, storage: RunFolder) -> None:
         assert config.game is not None
@@ -67,7 +67,7 @@ class GameRun(Run):
             "from self-play, not from real steps"
         )
 
-    ask = tell = improve = _require_model = _refuse
+    ask = tell = improve = estimate = plan = _refuse
     transitions = property(_refuse)
 
     def save(self) -> None:

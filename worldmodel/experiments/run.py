@@ -40,6 +40,8 @@ class Run:
     """
 
     unit = "real steps"
+    brief_seconds = 0.5
+    """Less work than this is not worth a checkpoint."""
 
     def __init__(
         self, config: Config, trainer: Trainer, storage: RunFolder, seconds: float = 0.0

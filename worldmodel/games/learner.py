@@ -13,8 +13,8 @@ from worldmodel.games.rules import Rules
 from worldmodel.games.symmetries import find_symmetries
 from worldmodel.search.losses import policy_loss
 
-BATCH, RATE, PRIOR = 128, 2e-3, 2e-5
-STEADY_UPDATES = 3000
+BATCH, RATE, PRIOR = 128, 4e-3, 2e-5
+STEADY_UPDATES = 2000
 """The step size falls as one over the root of how many times this many updates were made."""
 AVERAGED_UPDATES = 100
 

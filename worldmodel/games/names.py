@@ -1,5 +1,6 @@
 """From what a user types to one of OpenSpiel's games, if self-play can learn it."""
 
+import math
 import os
 import re
 from collections.abc import Iterator, Mapping
@@ -11,6 +12,7 @@ import gymnasium as gym
 
 from worldmodel.errors import EnvError, MissingExtraError, import_extra, suggest
 
+MOST_NUMBERS = 50_000
 _GAME = re.compile(r"([a-z0-9_-]+)(\(.*\))?")
 
 
@@ -40,9 +42,7 @@ def load_game(name: str, parameters: Mapping[str, Any]) -> Any:
         given = {**pyspiel.game_parameters_from_string(short + (parts[2] or "")), **parameters}
         given.pop("name", None)
         game = pyspiel.load_game(short, _typed(given, kinds[short].parameter_specification))
-        obstacle = _obstacle(game.get_type(), game.num_players())
-        if not obstacle and game.new_initial_state().is_terminal():
-            obstacle = "it is over before the first move"
+        obstacle = _obstacle(game.get_type(), game.num_players()) or _misfit(game)
     if obstacle:
         raise EnvError(f"{short} cannot be learned by self-play: {obstacle}")
     return game
@@ -73,6 +73,15 @@ def _obstacle(kind: Any, players: int = 2) -> str | None:
     if not kind.provides_observation_tensor:
         return "OpenSpiel gives no tensor for its positions"
     return None
+
+
+def _misfit(game: Any) -> str | None:
+    sizes = [*game.observation_tensor_shape(), game.num_distinct_actions()]
+    if min(sizes) < 1:
+        return "its parameters leave it no board or no move"
+    if max(math.prod(sizes[:-1]), sizes[-1]) > MOST_NUMBERS:
+        return f"a network takes at most {MOST_NUMBERS:,} numbers a position, and as many moves"
+    return "it is over before the first move" if game.new_initial_state().is_terminal() else None
 
 
 @contextmanager
