@@ -74,4 +74,11 @@ ROWS = {
     "CliffWalkingSlippery-v1": Row(-70, 10_000, 4_000),
     "DeepSea-30": Row(0.9, 30_000, 15_000, "worldmodel/DeepSea-v0"),
     "Blackjack-v1": Row(-0.06, 30_000, 15_000),
+    "MiniGrid-Empty-8x8-v0": Row(0.9, 10_000, 10_000),
+    # The thresholds are DQN's scores after a million steps, in MinAtar's published plots.
+    "MinAtar/Breakout-v1": Row(9, 100_000, 100_000, seeds=2),
+    "MinAtar/SpaceInvaders-v1": Row(33, 100_000, 100_000, seeds=2),
+    "MinAtar/Freeway-v1": Row(48, 100_000, 100_000, seeds=2),
+    "MinAtar/Asterix-v1": Row(7, 100_000, 100_000, seeds=2),
+    "MinAtar/Seaquest-v1": Row(1, 100_000, 100_000, seeds=2),
 }

@@ -22,11 +22,16 @@ class Inspect:
     horizon: int = 30
     """How many steps to imagine ahead."""
     out: Path | None = None
-    """A .png, .svg or .pdf file. Without it, inspect.png in the run's folder."""
+    """A .png, .svg or .pdf file, or a .gif of real and imagined frames. Without it, inspect.png
+    in the run's folder, and inspect.gif if there are frames."""
 
     def run(self) -> None:
         out = self.out or self.folder / "inspect.png"
         found = wm.inspect(
             self.folder, self.env, episodes=self.episodes, horizon=self.horizon, out=out
         )
-        print(*map(printable, str(found).split("\n")), f"saved {out}", sep="\n")
+        lines = [*str(found).split("\n"), f"saved {out}"]
+        if found.film and not self.out:
+            found.save(out.with_suffix(".gif"))
+            lines.append(f"saved {out.with_suffix('.gif')}")
+        print(*map(printable, lines), sep="\n")

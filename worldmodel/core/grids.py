@@ -7,6 +7,7 @@ import math
 import numpy as np
 
 from worldmodel.core.layout import Layout
+from worldmodel.core.transitions import Transitions
 
 MOST_CHOICES = 4096
 MOST_GRID_DIMENSIONS = 6
@@ -102,6 +103,10 @@ class Cells:
         self._gap = np.where(extent > 0, extent, 1.0) / self._bins
         self.keys = self.keys[:0]
 
+    def refine(self, data: Transitions[np.ndarray]) -> None:
+        """Span the data with a grid that has four steps to a cell."""
+        self.span(np.concatenate([data.state, data.next_state]), len(data.reward) / 4)
+
     def add_all(self, most: int) -> None:
         """Add every cell there could be, unless there are more than `most`."""
         states = self._states
@@ -133,7 +138,7 @@ class Cells:
         if self.dimensions:
             states, position = states.copy(), (states[:, self._continuous] - self._low) / self._gap
             states[:, self._continuous] = position.clip(0, self._bins - 1)
-        keys = states.astype(np.int64, order="C")
+        keys = np.asarray(states).astype(np.int64, order="C")
         return keys.view(f"V{8 * self._width}").ravel().tolist()
 
     def jitter(self, states: np.ndarray, rng: np.random.Generator) -> np.ndarray:

@@ -1,5 +1,6 @@
 """States that remember: the latest observation, with the steps that led to it."""
 
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
@@ -9,16 +10,28 @@ from worldmodel.core.layout import Layout
 from worldmodel.core.transitions import Transitions
 
 
+def _stack_of(observations: Layout, count: int) -> Layout:
+    low, high = np.tile(observations.bounds, count)
+    whole = np.append(observations.whole, np.ones(len(observations.sizes), bool))
+    return replace(observations, low=low, high=high, whole=np.tile(whole, count), sizes=())
+
+
 class History:
     """Builds states from observations. At depth 0 a state is just its observation.
 
     Numbers are remembered by their change over each step, which is what stands in for a
     missing velocity. Categories are remembered one higher, with 0 for "before the episode".
     Numeric actions are remembered by their distance from the middle of their range.
+    Observations with a frame are simply stacked, the latest first.
     """
 
     def __init__(self, observations: Layout, actions: Layout, depth: int = 0) -> None:
         self.observations, self.actions, self.depth = observations, actions, depth
+        self._stacked = bool(observations.frame)
+        if self._stacked:
+            self._latest: Any = slice(observations.width)
+            self.layout = _stack_of(observations, depth + 1) if depth else observations
+            return
         step = Layout.join([observations, actions])
         unbounded = np.full(step.numbers, np.inf)
         self._step = Layout(-unbounded, unbounded, step.whole, tuple(n + 1 for n in step.sizes))
@@ -35,6 +48,8 @@ class History:
         """The states at the start of an episode."""
         if not self.depth:
             return observations
+        if self._stacked:
+            return np.tile(observations, self.depth + 1)
         states = np.zeros((*observations.shape[:-1], self.layout.width))
         states[..., self._latest] = observations
         return states
@@ -44,6 +59,8 @@ class History:
         if not self.depth:
             return observations
         xp: Any = torch if isinstance(states, torch.Tensor) else np
+        if self._stacked:
+            return xp.concatenate([observations, states[..., : -observations.shape[-1]]], axis=-1)
         seen, chosen, before = self.observations.numbers, self.actions.numbers, self.latest(states)
         numbers, categories = (
             self.layout.numbers,

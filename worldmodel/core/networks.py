@@ -22,6 +22,9 @@ _ADAM: dict[str, Any] = {
 @contextmanager
 def one_thread() -> Iterator[None]:
     """Small networks run fastest on one thread, and repeat to the bit on any core count."""
+    # Once glibc has seen a block this large freed, it keeps smaller ones for reuse. Otherwise it
+    # hands back every batch's memory, and faulting it in again can take half of the time.
+    torch.empty(31 * 2**20, dtype=torch.uint8)
     threads = torch.get_num_threads()
     torch.set_num_threads(1)
     try:
@@ -49,6 +52,8 @@ class MLP:
     ) -> None:
         self.smooth, self._generator = smooth, generator
         self._lead = (members,) if members else ()
+        self._first = int(smooth)
+        """Where the layers begin among the weights."""
         self.weights: list[Tensor] = []
         for inputs, outputs in pairwise(sizes):
             self.weights += [self._draw(inputs, outputs, inputs), self._draw(1, outputs, inputs)]
@@ -75,7 +80,7 @@ class MLP:
         affine = torch.baddbmm if self._lead else torch.addmm
         x = inputs = inputs.expand(*self._lead, -1, -1) if self._lead else inputs
         weights = self.weights
-        for at in range(self.smooth, len(weights) - 2, 2):
+        for at in range(self._first, len(weights) - 2, 2):
             x = affine(weights[at + 1], x, weights[at])
             x = functional.silu(x) if self.smooth else torch.layer_norm(x, x.shape[-1:]).relu_()
         x = affine(weights[-1], x, weights[-2])
@@ -86,6 +91,13 @@ class MLP:
         twin.weights = [weight.detach().clone() for weight in self.weights]
         return twin
 
+    def member(self, number: int) -> "MLP":
+        """One of the members, which shares its weights but takes no gradient for them."""
+        twin = copy.copy(self)
+        weights, first = [weight.detach() for weight in self.weights], self._first - self.smooth
+        twin._lead, twin.weights = (), weights[:first] + [each[number] for each in weights[first:]]
+        return twin
+
     @torch.no_grad()
     def follow(self, leader: "MLP", rate: float) -> None:
         torch._foreach_lerp_(self.weights, leader.weights, rate)
@@ -93,7 +105,7 @@ class MLP:
     @torch.no_grad()
     def widen(self, hidden: int) -> None:
         """Grow the hidden layers. New units start with no say, so a smooth net is unchanged."""
-        layers = range(self.smooth, len(self.weights), 2)
+        layers = range(self._first, len(self.weights), 2)
         for at in layers:
             weight, bias = self.weights[at : at + 2]
             rows, columns = weight.shape[-2:]

@@ -2,15 +2,17 @@
 
 import zlib
 from dataclasses import dataclass
-from typing import NamedTuple, Protocol, runtime_checkable
+from typing import NamedTuple, Protocol, cast, runtime_checkable
 
 import numpy as np
 import torch
 from torch import Tensor
 
+from worldmodel.core.album import Stacks
 from worldmodel.core.history import History
 from worldmodel.core.layout import Layout
-from worldmodel.core.transitions import Replay, Transitions
+from worldmodel.core.replay import Replay
+from worldmodel.core.transitions import Transitions
 
 
 @dataclass(frozen=True)
@@ -44,6 +46,9 @@ class Task:
         return torch.Generator(self.device).manual_seed(int(self.rng(purpose).integers(2**62)))
 
     def tensor(self, array: np.ndarray) -> Tensor:
+        if isinstance(array, Stacks):  # still put together row by row, but on the device
+            frames = torch.from_numpy(array.frames).to(self.device)
+            return cast(Tensor, Stacks(frames, self.tensor(array.numbers)))
         return torch.from_numpy(np.array(array, order="C")).to(self.device)
 
 
@@ -51,7 +56,7 @@ class Prediction(NamedTuple):
     """One sampled step for each row of a batch."""
 
     observation: Tensor
-    """(B, observation width), float64."""
+    """(B, observation width), of the type of the states: float64, or bytes for a frame."""
     reward: Tensor
     """(B,)"""
     terminated: Tensor
@@ -109,6 +114,13 @@ class Learner(Protocol):
 
     def descend(self, states: Tensor, actions: Tensor, returns: Tensor, pace: float) -> None:
         """One update toward `returns`, with the step size multiplied by `pace`."""
+
+
+def act_once(
+    task: Task, learner: Learner, state: np.ndarray, mask: np.ndarray, noise: float
+) -> np.ndarray:
+    masks = None if mask.all() else task.tensor(mask[None])
+    return learner.act(task.tensor(state[None]), masks, noise)[0].cpu().numpy()
 
 
 @runtime_checkable

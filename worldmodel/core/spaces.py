@@ -2,20 +2,23 @@
 
 from collections.abc import Callable, Iterator, Mapping
 from copy import deepcopy
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Any
 
 import numpy as np
 from gymnasium import spaces
 
-from worldmodel.core.layout import Layout
+from worldmodel.core.layout import Frame, Layout
 from worldmodel.errors import EnvError
 
 Path = tuple[Any, ...]
 
 ENDLESS = 1e30
 """A bound beyond this, such as the largest float, stands for no bound."""
+LEAST_GRID_SIDE = 5
+LEAST_PICTURE_SIDE = 28
+"""Smaller arrays of bytes are taken for codes, such as MiniGrid's, and not for shades."""
 
 
 def _is_text(space: spaces.Space) -> bool:
@@ -78,6 +81,34 @@ class _Leaf:
     columns: slice
 
 
+def _frame(leaf: _Leaf) -> Frame | None:
+    """The grid or picture that a part of an observation is, if it is one."""
+    shape, (low, high) = leaf.space.shape or (), leaf.layout.bounds
+    if len(shape) not in (2, 3):
+        return None
+    first = len(shape) == 3 and (shape[0] < LEAST_GRID_SIDE or shape[0] != shape[1] == shape[2])
+    rows, columns, channels = (*shape[1:], shape[0]) if first else (*shape, 1)[:3]
+    side, span, whole = min(rows, columns), high.max() - low.min(), leaf.layout.whole.all()
+    # A small table of floats usually lists things and their features: its rows are no places.
+    if side < (LEAST_GRID_SIDE if whole or len(shape) == 3 else LEAST_PICTURE_SIDE):
+        return None
+    coded = whole and (span < 255 or (span == 255 and side < LEAST_PICTURE_SIDE))
+    bits = max(1, int(span).bit_length()) if coded else 0
+    return Frame(leaf.columns.start, rows, columns, channels, first, bits)
+
+
+def _with_frame(layout: Layout, leaves: list[_Leaf]) -> Layout:
+    frames = filter(None, map(_frame, leaves))
+    frame = max(frames, key=lambda frame: frame.size, default=None)
+    if frame is None:
+        return layout
+    frame = replace(
+        frame, beside=layout.only(np.delete(np.arange(layout.width), frame.place)).features
+    )
+    in_bytes = layout.whole.all() and 0 <= layout.bounds.min() <= layout.bounds.max() <= 255
+    return replace(layout, frame=frame, dtype=np.dtype(np.uint8) if in_bytes else layout.dtype)
+
+
 class Codec:
     """Writes the members of one space as vectors, and reads them back."""
 
@@ -97,6 +128,8 @@ class Codec:
                 _Leaf(path, leaf, layout, start, slice(first, first + layout.width))
             )
             number, category = number + layout.numbers, category + len(layout.sizes)
+        if name == "observation":
+            self.layout = _with_frame(self.layout, self._leaves)
 
     def _label(self, path: Path) -> str:
         return ".".join(map(str, (self.name, *path)))
@@ -155,7 +188,7 @@ class Codec:
 
     def encode(self, value: Any) -> np.ndarray:
         """A fresh vector for `value`, so an environment may reuse its own array."""
-        vector = np.empty(self.layout.width)
+        vector = np.empty(self.layout.width, self.layout.dtype)
         for leaf in self._leaves:
             vector[leaf.columns] = self._read(leaf, value)
         return vector
@@ -164,22 +197,25 @@ class Codec:
         try:
             for key in leaf.path:
                 value = value[key]
-            array = np.asarray(value, float)
+            array = np.asarray(value)
+            exact = array.dtype == leaf.space.dtype and array.dtype in (bool, np.uint8)
+            array = array if exact else np.asarray(value, float)
         except (LookupError, TypeError, ValueError, OverflowError):
             raise EnvError(f"{self._label(leaf.path)} is missing or not numeric") from None
         if array.shape != leaf.space.shape:
             fault = f"has shape {array.shape}, but its space has {leaf.space.shape}"
-        elif leaf.layout.numbers:
+        elif exact and isinstance(leaf.space, spaces.Box):
+            return array.ravel()
+        elif leaf.layout.numbers and self.layout.dtype == float:
             if np.isfinite(array).all():
                 return array.ravel()
             fault = "holds NaN or infinity"
         else:
-            indices = (array.ravel() - leaf.start).tolist()
-            if all(
-                0 <= i < n and i % 1 == 0 for i, n in zip(indices, leaf.layout.sizes, strict=True)
-            ):
-                return indices
-            fault = f"is {value}, which is not in {leaf.space}"
+            values, (low, high) = array.ravel() - leaf.start, leaf.layout.bounds
+            if (values.round().clip(low, high) == values).all():
+                return values
+            shown = value if array.size <= 10 else f"{array.min():g} to {array.max():g}"
+            fault = f"is {shown}, which is not in {leaf.space}"
         raise EnvError(f"{self._label(leaf.path)} {fault}")
 
     def decode(self, vector: np.ndarray) -> Any:
@@ -236,7 +272,8 @@ class Spaces:
         The bounds of observations may differ, since those of a log are only guessed.
         """
         other, ours = Spaces.of(env), self.actions
-        if self.observations.categories != other.observations.categories:
+        alike = self.observation_space == other.observation_space  # spares naming every pixel
+        if not alike and self.observations.categories != other.observations.categories:
             own, found = self.observations, other.observations
         elif ours.categories != other.actions.categories or _reaches_beyond(ours, other.actions):
             own, found = ours, other.actions
@@ -272,8 +309,12 @@ def describe(space: spaces.Space) -> dict[str, Any]:
         nvec, start, dtype = space.nvec.tolist(), space.start.tolist(), str(space.dtype)
         return {"kind": "MultiDiscrete", "nvec": nvec, "start": start, "dtype": dtype}
     if isinstance(space, spaces.Box):
-        low, high = (((bound + 0).astype(str).tolist()) for bound in (space.low, space.high))
-        return {"kind": "Box", "low": low, "high": high, "dtype": str(space.dtype)}
+        box: dict[str, Any] = {"kind": "Box", "dtype": str(space.dtype)}
+        bounds = [space.low + 0, space.high + 0]
+        if len(space.shape) > 1 and all((bound == bound.flat[0]).all() for bound in bounds):
+            bounds, box["shape"] = [bound.min() for bound in bounds], list(space.shape)
+        low, high = (np.asarray(bound).astype(str).tolist() for bound in bounds)
+        return {**box, "low": low, "high": high}
     return {"kind": "Text"}
 
 
@@ -292,7 +333,8 @@ def rebuild(description: Mapping[str, Any]) -> spaces.Space:
             return spaces.MultiDiscrete(nvec, dtype, start=start)
         case {"kind": "Box", "low": low, "high": high, "dtype": dtype}:
             parsed_as = np.int8 if dtype == "bool" else dtype
-            low, high = (np.array(bound).astype(parsed_as) for bound in (low, high))
+            shape = description.get("shape", np.shape(low))
+            low, high = (np.full(shape, np.array(bound).astype(parsed_as)) for bound in (low, high))
             return spaces.Box(low, high, dtype=dtype)
         case {"kind": "Text"}:
             return spaces.Text(1024)

@@ -10,8 +10,9 @@ import numpy as np
 from worldmodel.core.history import History
 from worldmodel.core.policy import Policy
 from worldmodel.core.protocols import Agent
+from worldmodel.core.replay import Replay
 from worldmodel.core.spaces import Spaces
-from worldmodel.core.transitions import Replay, columns, pack
+from worldmodel.core.transitions import record_type
 from worldmodel.errors import EnvError, SettingsError
 
 log = logging.getLogger(__name__)
@@ -49,7 +50,8 @@ class Trainer:
         self.spaces, self._make_agent = spaces, make_agent
         self._choose_memory, self._reward_free = choose_memory, reward_free
         self.store: Callable[[np.ndarray], None] = lambda record: None
-        self.real = Replay(spaces.observations.layout, spaces.actions.layout)
+        layouts = spaces.observations.layout, spaces.actions.layout
+        self.real, self._record_type = Replay(History(*layouts)), record_type(*layouts)
         self.logged = self.learned = 0
         self.round_end, self.model_error = SHORTEST_ROUND, math.nan
         self.in_episode = False
@@ -72,17 +74,14 @@ class Trainer:
         """Start a fresh agent whose states hold the last `depth` steps."""
         self.history = History(self.spaces.observations.layout, self.spaces.actions.layout, depth)
         self.agent = self._make_agent(self.history)
-        self.replay = Replay(self.history.layout, self.history.actions) if depth else self.real
-        self.extend(self.real.records[:0])
+        self.replay = self.real.remembering(self.history)
 
     def extend(self, records: np.ndarray) -> None:
         self.real.extend(records)
-        if new := len(self.real) - len(self.replay):
-            recent = columns(self.real.records[-new - self.history.depth :])
-            self.replay.extend(pack(self.history.widen(recent), self.replay.records.dtype)[-new:])
+        self.replay.follow(self.real)
 
     def _explore(self, seen: np.ndarray, first: bool, mask: np.ndarray) -> np.ndarray:
-        state = self.history.start(seen) if first else self.replay.records["next_state"][-1]
+        state = self.history.start(seen) if first else self.replay.last_state
         return self.agent.explore(self.replay, state.copy(), mask)
 
     def ask(self, observation: Any, info: Mapping[str, Any] | None = None) -> Any:
@@ -90,9 +89,7 @@ class Trainer:
             seen, mask = self.spaces.observations.encode(observation), self.spaces.mask(info)
         except EnvError as error:
             raise EnvError(f"before step {self.steps + 1}: {error}") from None
-        first = (
-            not self.in_episode or seen.tobytes() != self.real.records["next_state"][-1].tobytes()
-        )
+        first = not self.in_episode or seen.tobytes() != self.real.last_state.tobytes()
         action = self.spaces.actions.decode(self._explore(seen, first, mask))
         # Encoded again, so that what is stored is what was done, rounding and all.
         self._asked = seen, self.spaces.actions.encode(action), first, mask
@@ -110,7 +107,7 @@ class Trainer:
             next_mask = self.spaces.mask(None if terminated else info, may_be_empty=truncated)
         except EnvError as error:
             raise EnvError(f"step {self.steps + 1}: {error}") from None
-        record = np.zeros(1, self.real.records.dtype)
+        record = np.zeros(1, self._record_type)
         record[0] = seen, action, reward, following, terminated, truncated, first, mask, next_mask
         self.store(record)
         self.extend(record)

@@ -11,7 +11,10 @@ Array = TypeVar("Array")
 
 
 class Transitions(NamedTuple, Generic[Array]):
-    """Columns of equal length: numpy arrays or tensors. States and actions follow a `Layout`."""
+    """Columns of equal length: numpy arrays or tensors. States and actions follow a `Layout`.
+
+    Where observations hold a frame, the two columns of states are put together as they are read.
+    """
 
     state: Array
     action: Array
@@ -33,7 +36,7 @@ class Transitions(NamedTuple, Generic[Array]):
 
 def record_type(states: Layout, actions: Layout) -> np.dtype:
     """One transition as a fixed-size record, in memory and on disk."""
-    state, mask = ("<f8", (states.width,)), ("?", (actions.mask_width,))
+    state, mask = (states.dtype, (states.width,)), ("?", (actions.mask_width,))
     number, flag, action = ("<f8", ()), ("?", ()), ("<f8", (actions.width,))
     kinds = Transitions(state, action, number, state, flag, flag, flag, mask, mask)
     return np.dtype([(name, *kind) for name, kind in kinds._asdict().items()], align=True)
@@ -48,31 +51,3 @@ def pack(data: Transitions[np.ndarray], kind: np.dtype) -> np.ndarray:
 
 def columns(records: np.ndarray) -> Transitions[np.ndarray]:
     return Transitions(*(records[name] for name in Transitions._fields))
-
-
-class Replay:
-    """Every real transition so far. None is ever dropped: they are too dear."""
-
-    def __init__(self, states: Layout, actions: Layout) -> None:
-        self._records = np.zeros(256, record_type(states, actions))
-        self._size = 0
-
-    def __len__(self) -> int:
-        return self._size
-
-    @property
-    def records(self) -> np.ndarray:
-        return self._records[: self._size]
-
-    @property
-    def data(self) -> Transitions[np.ndarray]:
-        return columns(self.records)
-
-    def extend(self, records: np.ndarray) -> None:
-        size = self._size + len(records)
-        if size > len(self._records):
-            grown = np.zeros(2 * size, self._records.dtype)
-            grown[: self._size] = self.records
-            self._records = grown
-        self._records[self._size : size] = records
-        self._size = size

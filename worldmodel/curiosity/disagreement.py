@@ -16,14 +16,18 @@ class Disagreement(Seeker):
     floor = 0.0
 
     def prepare(self, data: Transitions[np.ndarray]) -> np.ndarray:
-        rng, numbers = self.task.rng("disagreement"), self.task.states.numbers
-        states, actions = rng.choice(data.state, PROBES), rng.choice(data.action, PROBES)
+        rng, size = self.task.rng("disagreement"), len(data.reward)
+        states, actions = data.state[rng.choice(size, PROBES)], rng.choice(data.action, PROBES)
         # Doubt that is left where there is data comes from noise that was fitted by chance.
         self.floor = 2 * self._doubt(states, actions).quantile(0.98).item()
         # There is little doubt on the data itself, so the scale is taken just beside it.
-        states[:, :numbers] += rng.normal(0, spread(data.state)[:numbers] / 2, (PROBES, numbers))
+        if self.task.states.frame:
+            states = np.where(rng.random(states.shape[1]) < 0.5, states, states[::-1])
+        else:
+            scale = spread(data.state)[: self.task.states.numbers] / 2
+            states[:, : len(scale)] += rng.normal(0, scale, (PROBES, len(scale)))
         typical = (self._doubt(states, actions) - self.floor).relu()
-        return np.resize(typical.cpu().numpy().astype(float), len(data.reward))
+        return np.resize(typical.cpu().numpy().astype(float), size)
 
     def _doubt(self, states: np.ndarray, actions: np.ndarray) -> Tensor:
         step = self.model.step(self.task.tensor(states), self.task.tensor(actions), self.generator)

@@ -5,7 +5,8 @@ from typing import Any
 import numpy as np
 
 from worldmodel.core.protocols import Task
-from worldmodel.core.transitions import Replay, Transitions, columns
+from worldmodel.core.replay import Replay
+from worldmodel.core.transitions import Transitions
 from worldmodel.learners.q_table import best_choice
 from worldmodel.mdp import MDP, sweep
 from worldmodel.models.counts import CountModel, Links
@@ -55,7 +56,7 @@ class Optimism:
         else:
             patience = self.q.size // PAIRS_PER_STEP + (0 if self.surprised else REDRAW_EVERY)
             if cell >= len(self.q) or len(replay) - self.planned > patience:
-                model.count(columns(replay.records[model.counted :]))
+                model.count(replay.data.map(lambda column: column[model.counted :]))
                 self._replan()
             self.last = int(best_choice(self.q[cell], allowed))
         self.tried[cell, self.last] = True

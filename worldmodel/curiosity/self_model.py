@@ -8,9 +8,11 @@ from torch.nn.functional import cross_entropy
 from worldmodel.core.features import gumbel_like
 from worldmodel.core.networks import MLP, Adam
 from worldmodel.core.protocols import Prediction, Task
-from worldmodel.core.transitions import Replay, Transitions
+from worldmodel.core.replay import Replay
+from worldmodel.core.transitions import Transitions
 from worldmodel.curiosity.seeker import Seeker
 from worldmodel.models.neural import NeuralModel
+from worldmodel.models.pixels import PixelModel
 from worldmodel.planners.agent import MakePlanner
 
 BINS = 8
@@ -31,14 +33,15 @@ def losses_ahead(losses: np.ndarray, first: np.ndarray) -> np.ndarray:
 class SelfModel(Seeker):
     """Predicts a distribution over bins of the loss, which are equally full on the data."""
 
-    persists = (*Seeker.persists, "network", "adam", "levels", "rng")
-    model: NeuralModel
+    persists = (*Seeker.persists, "network", "adam", "levels")
+    model: NeuralModel | PixelModel
 
-    def __init__(self, task: Task, model: NeuralModel, make_planner: MakePlanner) -> None:
+    def __init__(
+        self, task: Task, model: NeuralModel | PixelModel, make_planner: MakePlanner
+    ) -> None:
         super().__init__(task, model, make_planner)
-        inputs = task.states.features + task.actions.features
-        self.network = MLP([inputs, 64, 64, BINS], self.generator, smooth=True)
-        self.adam, self.rng = Adam(self.network.weights), task.rng("self-model")
+        self.network = MLP([model.input_size, 64, 64, BINS], self.generator, smooth=True)
+        self.adam = Adam(self.network.weights)
         self.levels = torch.zeros(BINS, device=task.device)
 
     def prepare(self, data: Transitions[np.ndarray]) -> np.ndarray:
@@ -46,18 +49,20 @@ class SelfModel(Seeker):
         losses = losses_ahead(self.model.losses(data), data.first)
         edges = np.quantile(losses, np.linspace(0, 1, 2 * BINS + 1))
         bins, self.levels = tensor(np.digitize(losses, edges[2:-1:2])), tensor(edges[1::2]).float()
-        states, actions = tensor(data.state), tensor(data.action)
-        inputs = self.model.inputs(states, actions)
+        inputs = self.model.inputs(tensor(data.state), tensor(data.action))
         for pace in np.linspace(1, 0, round(200 * self.task.effort) + 2)[:-1].tolist():
             rows = tensor(self.rng.integers(len(losses), size=128))
             loss = cross_entropy(self.network(inputs[rows]), bins[rows])
             self.adam.descend(loss, 0.005 * pace, prior=1 / len(losses))
-        return self.predict(states, actions).cpu().numpy().astype(float)
+        return self._expect(inputs).cpu().numpy().astype(float)
 
     @torch.no_grad()
+    def _expect(self, inputs: Tensor) -> Tensor:
+        return self.network(inputs).softmax(1) @ self.levels
+
     def predict(self, states: Tensor, actions: Tensor) -> Tensor:
         """(B,): the loss to expect over the next few steps."""
-        return self.network(self.model.inputs(states, actions)).softmax(1) @ self.levels
+        return self._expect(self.model.inputs(states, actions))
 
     def bonus(self, states: Tensor, actions: Tensor, step: Prediction) -> Tensor:
         return self.predict(states, actions)

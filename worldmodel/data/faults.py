@@ -1,12 +1,15 @@
 """What can be wrong with transitions that come from a file."""
 
 from collections.abc import Iterator
+from operator import itemgetter
 from typing import NamedTuple
 
 import numpy as np
 
 from worldmodel.core.spaces import Codec, Spaces, beyond
 from worldmodel.core.transitions import Transitions
+
+CHECKED_AT_ONCE = 2**22
 
 
 class Fault(NamedTuple):
@@ -15,7 +18,12 @@ class Fault(NamedTuple):
 
 
 def first_fault(data: Transitions[np.ndarray], spaces: Spaces) -> Fault | None:
-    return min(_faults(data, spaces), default=None)
+    rows = max(1, CHECKED_AT_ONCE // spaces.observations.layout.width)
+    for start in range(0, len(data.reward), rows):
+        some = data.map(itemgetter(slice(start, start + rows)))
+        if fault := min(_faults(some, spaces), default=None):
+            return Fault(start + fault.row, fault.cause)
+    return None
 
 
 def _faults(data: Transitions[np.ndarray], spaces: Spaces) -> Iterator[Fault]:
@@ -37,8 +45,12 @@ def _outside(
 ) -> Iterator[Fault]:
     """Observations may stray from their bounds, as real ones often do. Actions may not."""
     layout = codec.layout
+    if vectors.dtype == np.uint8 and not layout.sizes:
+        return
     numbers, indices = np.split(vectors, [layout.numbers], axis=1)
     bad_numbers = ~np.isfinite(numbers) | (bounded and beyond(layout, numbers))
+    if layout.dtype == np.uint8:
+        bad_numbers |= numbers != numbers.round().clip(0, 255)
     good_indices = (indices >= 0) & (indices < layout.sizes) & (indices == indices.round())
     for row, place in np.argwhere(np.hstack([bad_numbers, ~good_indices]))[:1]:
         name, value = codec.column_names[place], vectors[row, place] + codec.starts[place]

@@ -8,5 +8,5 @@ register("worldmodel/RiverSwim-v0", "worldmodel.envs.river_swim:RiverSwim", max_
 register(
     "worldmodel/NoisyTelevision-v0",
     "worldmodel.envs.noisy_television:NoisyTelevision",
-    max_episode_steps=100,
+    max_episode_steps=200,
 )

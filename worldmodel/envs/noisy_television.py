@@ -11,10 +11,10 @@ SCREEN = -1.0
 
 
 class NoisyTelevision(gym.Env):
-    """Walk left or right from 0. Observations are the position and the picture.
+    """Walk left or right from near 0. Observations are the position and the picture.
 
     Near the left end the picture is fresh noise at each step; elsewhere it is 0. The floor is
-    uneven, so each stretch of corridor is something to learn. The far right end pays 1.
+    uneven, so each stretch of corridor is something to learn. A step at the far right end pays 1.
     """
 
     def __init__(self) -> None:
@@ -24,14 +24,13 @@ class NoisyTelevision(gym.Env):
 
     def reset(self, *, seed: int | None = None, options: Any = None) -> tuple[np.ndarray, dict]:
         super().reset(seed=seed)
-        self.position = self.np_random.uniform(-0.9, -0.5)
+        self.position = self.np_random.uniform(0, 1)
         return self._look(), {}
 
     def step(self, action: int) -> tuple[np.ndarray, float, bool, bool, dict]:
         stride = 0.15 + 0.05 * np.sin(2 * self.position)
         self.position = np.clip(self.position + (stride if action else -stride), -2.0, LENGTH)
-        arrived = bool(self.position == LENGTH)
-        return self._look(), float(arrived), arrived, False, {}
+        return self._look(), float(self.position == LENGTH), False, False, {}
 
     def _look(self) -> np.ndarray:
         picture = self.np_random.uniform(-1, 1) if self.position < SCREEN else 0.0

@@ -16,21 +16,29 @@ from worldmodel.experiments.sb3 import BASELINES
 from worldmodel.learners import model_free
 from worldmodel.models.counts import CountModel
 from worldmodel.models.neural import NeuralModel
+from worldmodel.models.pixels import PixelModel
 from worldmodel.planners import imagination
 from worldmodel.planners.agent import ModelBasedAgent
 from worldmodel.planners.exact import ExactPlanner
 from worldmodel.planners.mpc import MPC
+from worldmodel.planners.tree_search import TreeSearch
 
 AgentSpec = str | type | Sequence[str | type]
 """A name; a user's agent, model or planner class; or parts, such as `(MyModel, "mpc")`."""
 
-MODELS: dict[str, Any] = {"counts": CountModel, "neural": NeuralModel}
+
+def _neural(task: Task) -> Model:
+    return PixelModel(task) if task.states.frame else NeuralModel(task)
+
+
+MODELS: dict[str, Any] = {"counts": CountModel, "neural": _neural}
 PLANNERS: dict[str, Any] = {
     "value-iteration": partial(ExactPlanner, method="value-iteration"),
     "policy-iteration": partial(ExactPlanner, method="policy-iteration"),
     "q-learning": imagination.q_learning,
     "actor-critic": imagination.actor_critic,
     "mpc": MPC,
+    "tree-search": TreeSearch,
 }
 CURIOSITIES: dict[str, Any] = {
     "none": None,
@@ -47,6 +55,7 @@ MODEL_FREE: dict[str, Callable[[Task], Agent]] = {
 }
 
 MOST_FEATURES = 10_000
+MOST_PIXELS = 256 * 256 * 4
 MOST_COUNTED_STATES = 50_000
 """Beyond this many possible states, `auto` needs a model that generalises."""
 
@@ -62,6 +71,10 @@ class Recipe:
         names = [part if isinstance(part, str) else part.__name__ for part in self.parts]
         usual = "optimism" if names[0] == "counts" else "none"
         return "+".join(names[:2] if names[2:] == [usual] else names)
+
+    @property
+    def has_networks(self) -> bool:
+        return bool({"neural", "actor-critic", "mpc", "tree-search", "dqn", "sac"} & {*self.parts})
 
     def __call__(self, task: Task) -> Agent:
         tables = [MODEL_FREE] if len(self.parts) == 1 else [MODELS, PLANNERS, CURIOSITIES]
@@ -132,6 +145,15 @@ def _check(part: Any, role: str, names: list[str], protocol: type) -> None:
         raise SettingsError(f"{part!r} is no {role}: that is a class with the methods {methods}")
 
 
+def _too_wide(states: Layout) -> str | None:
+    frame = states.frame
+    if frame and frame.size > MOST_PIXELS:
+        return f"its networks take frames of {MOST_PIXELS:,} values at most, not {frame.size:,}"
+    if (features := frame.beside if frame else states.features) > MOST_FEATURES:
+        return f"its networks take {MOST_FEATURES:,} features at most, not {features:,}"
+    return None
+
+
 def _obstacle(recipe: Recipe, states: Layout, actions: Layout) -> str | None:
     if recipe.name in BASELINES:
         return BASELINES[recipe.name].obstacle(actions)
@@ -141,10 +163,16 @@ def _obstacle(recipe: Recipe, states: Layout, actions: Layout) -> str | None:
     continuous = int((~states.whole).sum())
     if tabular and continuous > MOST_GRID_DIMENSIONS:
         return f"a grid covers {MOST_GRID_DIMENSIONS} continuous numbers at most, not {continuous}"
-    if (tabular or parts & {"q-learning", "dqn"}) and Choices.count(actions) > MOST_CHOICES:
+    if (tabular or parts & {"q-learning", "dqn", "tree-search"}) and Choices.count(
+        actions
+    ) > MOST_CHOICES:
         return f"it lists every action, and there are more than {MOST_CHOICES:,}"
-    if parts & {"neural", "actor-critic", "mpc", "dqn", "sac"} and states.features > MOST_FEATURES:
-        return f"its networks take {MOST_FEATURES:,} features at most, not {states.features:,}"
+    if recipe.has_networks and (obstacle := _too_wide(states)):
+        return obstacle
+    if states.frame and "tree-search" in parts:
+        return "it takes no grids or pictures"
+    if states.frame and tabular and "neural" in parts:
+        return "frames that a model imagines cannot all be listed"
     if "counts" in parts and parts & {"actor-critic", "mpc"}:
         return "that planner needs a model that generalises"
     if "optimism" in parts and "counts" not in parts:

@@ -11,7 +11,7 @@ from worldmodel.experiments.settings import Settings
 def save(folder: RunFolder, trainer: Trainer, seconds: float) -> None:
     arrays = dict(snapshots.snapshot(trainer, "trainer"))
     arrays.update(memory=np.array(trainer.history.depth), seconds=np.array(seconds))
-    folder.write_checkpoint(arrays, trainer.real.records)
+    folder.write_checkpoint(arrays, len(trainer.real), trainer.real.checksum)
 
 
 def restore(folder: RunFolder, saved: Saved, trainer: Trainer) -> float:

@@ -13,7 +13,7 @@ import gymnasium as gym
 from gymnasium.vector import AutoresetMode, VectorEnv
 from gymnasium.vector.utils import concatenate, create_empty_array, iterate
 
-import worldmodel.envs  # noqa: F401  (registers the built-in tasks)
+from worldmodel.envs import suites
 from worldmodel.errors import RAISED_BY_ENV, EnvError, MissingExtraError, WorldModelError, suggest
 from worldmodel.experiments.settings import EPISODE_CAP
 
@@ -157,7 +157,7 @@ def _maker(source: str) -> Callable[..., Any]:
     if module and name.isidentifier() and name not in gym.registry:
         makers = [key for key, value in vars(module).items() if callable(value)]
         raise EnvError(f"{home} has no class or function {name!r}: {suggest(name, makers)}")
-    return partial(gym.make, name, disable_env_checker=True)
+    return partial(suites.make, name)
 
 
 def _import(home: str) -> ModuleType:

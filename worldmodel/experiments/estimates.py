@@ -38,9 +38,13 @@ def estimate(policy: Policy, model: WorldModel, episode_cap: int | None) -> Esti
     horizon = episode_cap or model.time_limit or HORIZON
     dream = model.as_env(horizon)
     returns: list[float] = []
-    steps = 0
+    # A frame costs many times what a vector does.
+    steps, wanted = (
+        0,
+        IMAGINED_STEPS * min(model.task.effort, 0.1 if model.task.states.frame else 1),
+    )
     with one_thread():
-        while len(returns) < LEAST_EPISODES or steps < IMAGINED_STEPS * min(model.task.effort, 1):
+        while len(returns) < LEAST_EPISODES or steps < wanted:
             total, length = play(policy, dream, FIRST_SEED + len(returns))
             returns.append(total)
             steps += length

@@ -184,10 +184,10 @@ class RunFolder:
                 os.fsync(self._journal.fileno())
         self._synced = time.monotonic()
 
-    def write_checkpoint(self, arrays: Mapping[str, np.ndarray], records: np.ndarray) -> None:
-        """Save what was learned from `records`."""
+    def write_checkpoint(self, arrays: Mapping[str, np.ndarray], records: int, crc: int) -> None:
+        """Save what was learned from the first `records` transitions, whose checksum is `crc`."""
         self._sync()  # a checkpoint must never be ahead of its transitions
-        seen = {"records": len(records), "records_checksum": _crc(records)}
+        seen = {"records": records, "records_checksum": crc}
         whole = {name: np.array(array, order="C") for name, array in {**arrays, **seen}.items()}
         self._replace(AGENT, safetensors.numpy.save({**whole, "checksum": _checksum(whole)}))
 
@@ -197,8 +197,9 @@ class RunFolder:
         with self.reading(CONFIG):
             spaces = Spaces(rebuild(config.observation_space), rebuild(config.action_space))
             logged = self._read_records(LOGGED, spaces)
-        gathered = self._read_records(TRANSITIONS, spaces)
-        records = np.frombuffer(logged.tobytes() + gathered.tobytes(), logged.dtype)
+        records = self._read_records(TRANSITIONS, spaces)
+        if len(logged):
+            records = np.frombuffer(logged.tobytes() + records.tobytes(), logged.dtype)
         covered, whole = 0, len(logged) == config.logged
         if checkpoint is not None:
             with self.reading(AGENT):
@@ -211,8 +212,9 @@ class RunFolder:
     def _read_records(self, name: str, spaces: Spaces) -> np.ndarray:
         kind = record_type(spaces.observations.layout, spaces.actions.layout)
         with self.reading(name) as file:
-            content = file.read_bytes() if file.exists() else b""
-            records = np.frombuffer(content, kind, len(content) // kind.itemsize)
+            count = file.stat().st_size // kind.itemsize if file.exists() else 0
+            # Mapped, so that a long run of pictures is not held twice while it loads.
+            records = np.asarray(np.memmap(file, kind, "r", shape=count) if count else [], kind)
             if fault := first_fault(columns(records), spaces):
                 raise ValueError(f"in transition {fault.row + 1}, {fault.cause}")
             return records

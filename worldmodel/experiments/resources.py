@@ -18,6 +18,8 @@ def check_memory(history: History, steps: int, neural: bool) -> None:
     # A replay holds three times its content while it doubles; fitting makes inputs and targets.
     each = 3 * record_type(history.layout, history.actions).itemsize
     each += 16 * (history.layout.features + history.actions.features) if neural else 0
+    if (seen := history.observations).frame:  # but a frame is kept once, and read in batches
+        each = 2 * seen.width * seen.dtype.itemsize
     needed, there = each * steps, psutil.virtual_memory().total
     if needed > there:
         raise SettingsError(

@@ -9,7 +9,7 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from copy import deepcopy
 from importlib.util import find_spec
-from operator import attrgetter
+from operator import attrgetter, itemgetter
 from typing import Any, ClassVar
 
 import gymnasium as gym
@@ -21,7 +21,8 @@ from numpy.random.mtrand import get_bit_generator, set_bit_generator
 from worldmodel.core.features import Features
 from worldmodel.core.layout import Layout
 from worldmodel.core.protocols import Task
-from worldmodel.core.transitions import Replay
+from worldmodel.core.replay import Replay
+from worldmodel.core.transitions import Transitions
 from worldmodel.errors import MissingExtraError, SettingsError, import_extra
 from worldmodel.experiments.settings import MOST_STEPS
 
@@ -91,13 +92,13 @@ class Baseline(ABC):
 
     def improve(self, replay: Replay) -> None:
         if len(replay) > self.learned:
-            taken = replay.records["action"][-1]
+            taken = replay.data.action[-1]
             if abs(taken - self._asked).max() > 1e-4:  # a logged step, and not its own
                 self.chosen[len(replay) - 1] = self._as_drawn(taken)
             self.learned = len(replay)
             self._set_clock()
             with self._own_randomness():
-                self._learn(replay.records)
+                self._learn(replay.data)
             self.algorithm.policy.set_training_mode(False)
 
     def _set_clock(self) -> None:
@@ -109,7 +110,7 @@ class Baseline(ABC):
         """The action to take, and the action to learn from."""
 
     @abstractmethod
-    def _learn(self, records: np.ndarray) -> None:
+    def _learn(self, data: Transitions[np.ndarray]) -> None:
         """Do what is due after the last of these steps."""
 
     def _as_drawn(self, action: np.ndarray) -> np.ndarray:
@@ -182,19 +183,19 @@ class _OffPolicy(Baseline):
         algorithm._last_obs = seen
         return algorithm._sample_action(algorithm.learning_starts, algorithm.action_noise)
 
-    def _learn(self, records: np.ndarray) -> None:
+    def _learn(self, data: Transitions[np.ndarray]) -> None:
         algorithm, every = self.algorithm, self.algorithm.train_freq.frequency
         # Usually one step; after loading, all of them.
-        for at in range(self._buffered, len(records)):
-            step = records[at]
-            seen, following = self._seen(step["state"]), self._seen(step["next_state"])
-            cut = [{"TimeLimit.truncated": step["truncated"] and not step["terminated"]}]
-            outcome = step["reward"], step["terminated"] or step["truncated"], cut
+        for at in range(self._buffered, self.learned):
+            step = data.map(itemgetter(at))
+            seen, following = self._seen(step.state), self._seen(step.next_state)
+            cut = [{"TimeLimit.truncated": step.truncated and not step.terminated}]
+            outcome = step.reward, step.terminated or step.truncated, cut
             algorithm.replay_buffer.add(seen, following, self.chosen[at], *outcome)
-        self._buffered = len(records)
-        algorithm._n_calls = len(records) - 1
+        self._buffered = self.learned
+        algorithm._n_calls = self.learned - 1
         algorithm._on_step()
-        if len(records) % every == 0 and len(records) > algorithm.learning_starts:
+        if self.learned % every == 0 and self.learned > algorithm.learning_starts:
             updates = every if algorithm.gradient_steps < 0 else algorithm.gradient_steps
             algorithm.train(gradient_steps=updates, batch_size=algorithm.batch_size)
 
@@ -224,31 +225,31 @@ class PPO(Baseline):
         drawn = self.algorithm.policy(self._tensor(seen))[0].cpu().numpy()
         return drawn, drawn
 
-    def _learn(self, records: np.ndarray) -> None:
-        if len(records) % self.algorithm.n_steps == 0:
-            self._fill_rollout(records)
+    def _learn(self, data: Transitions[np.ndarray]) -> None:
+        if self.learned % self.algorithm.n_steps == 0:
+            self._fill_rollout(data)
             self.algorithm.train()
 
     @torch.no_grad()
-    def _fill_rollout(self, records: np.ndarray) -> None:
+    def _fill_rollout(self, data: Transitions[np.ndarray]) -> None:
         """The policy has not changed since the rollout began, so it can be asked all at once."""
         algorithm, policy, buffer = (
             self.algorithm,
             self.algorithm.policy,
             self.algorithm.rollout_buffer,
         )
-        rollout = slice(len(records) - algorithm.n_steps, len(records))
-        steps, actions = records[rollout], self.chosen[rollout]
-        seen = self._seen(steps["state"])
+        rollout = slice(self.learned - algorithm.n_steps, self.learned)
+        steps, actions = data.map(itemgetter(rollout)), self.chosen[rollout]
+        seen = self._seen(steps.state)
         shaped = actions.reshape(-1, *algorithm.action_space.shape)
         values, log_chances, _ = policy.evaluate_actions(self._tensor(seen), self._tensor(shaped))
-        after = policy.predict_values(self._tensor(self._seen(steps["next_state"])))
-        cut = np.append(steps["first"][1:], steps["truncated"][-1]) & ~steps["terminated"]
-        rewards = steps["reward"] + algorithm.gamma * cut * after.cpu().numpy()[:, 0]
+        after = policy.predict_values(self._tensor(self._seen(steps.next_state)))
+        cut = np.append(steps.first[1:], steps.truncated[-1]) & ~steps.terminated
+        rewards = steps.reward + algorithm.gamma * cut * after.cpu().numpy()[:, 0]
         buffer.reset()
-        for row in zip(seen, actions, rewards, steps["first"], values, log_chances, strict=True):
+        for row in zip(seen, actions, rewards, steps.first, values, log_chances, strict=True):
             buffer.add(*row)
-        buffer.compute_returns_and_advantage(after[-1], steps["terminated"][-1:] | cut[-1])
+        buffer.compute_returns_and_advantage(after[-1], steps.terminated[-1:] | cut[-1])
 
     def _tensor(self, array: np.ndarray) -> torch.Tensor:
         return torch.as_tensor(array, device=self.algorithm.device)

@@ -26,6 +26,7 @@ from worldmodel.experiments.fingerprints import fingerprint
 from worldmodel.experiments.folders import LOCK, RunFolder, slug
 from worldmodel.experiments.jobs import Job
 from worldmodel.experiments.manifest import Entry, Manifest
+from worldmodel.games.names import names_a_game
 
 log = logging.getLogger(__name__)
 
@@ -68,6 +69,8 @@ def conduct(design: Design, folder: Path, workers: int | None, ray: str | None) 
 
 
 def _survey(cell: Cell) -> _Survey:
+    if names_a_game(cell.env):
+        raise SettingsError("compare takes environments: train games one by one, then plot them")
     sources, settings = (cell.env, cell.eval_env), cell.settings
     with ExitStack() as stack:
         env, again = (

@@ -14,6 +14,9 @@ from worldmodel.planners.agent import ModelBasedAgent
 HIGHEST_GAMMA = 0.9999
 """A learned model may hold an endless paying cycle, so its values are always discounted."""
 OFFLINE_CAUTION = 4.0
+PICTURE_MEMORY = 3
+GRID_MEMORY = 5
+"""On a grid, a slow thing stays put for several steps, and only they show when it will move."""
 
 
 def make_trainer(spaces: Spaces, recipe: Recipe, settings: Settings, logged: int) -> Trainer:
@@ -33,7 +36,10 @@ def make_trainer(spaces: Spaces, recipe: Recipe, settings: Settings, logged: int
             return depth
         return memory_needed(agent.model, trainer.real.data, trainer.learned) or depth
 
-    trainer = Trainer(spaces, make_agent, choose_memory, settings.memory or 0, settings.reward_free)
+    depth, frame = settings.memory or 0, spaces.observations.layout.frame
+    if settings.memory is None and frame and recipe.has_networks:
+        depth = GRID_MEMORY if frame.bits else PICTURE_MEMORY
+    trainer = Trainer(spaces, make_agent, choose_memory, depth, settings.reward_free)
     trainer.logged = logged
     return trainer
 

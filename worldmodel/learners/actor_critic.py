@@ -8,8 +8,9 @@ from torch import Tensor
 from torch.nn.functional import softplus
 
 from worldmodel.core.features import Features, gumbel_like
-from worldmodel.core.networks import MLP, Adam
+from worldmodel.core.networks import Adam
 from worldmodel.core.protocols import Task
+from worldmodel.core.senses import senses
 from worldmodel.core.transitions import Transitions
 from worldmodel.learners.critic import Critic
 
@@ -30,14 +31,14 @@ class ActorCritic:
     def __init__(
         self, task: Task, hidden: int, rate: float, lag: float = 0, critics: int = 1
     ) -> None:
-        self.rate, self.generator = rate, task.generator("actor-critic")
-        self.states = Features(task.states, task.device)
+        self.rate, self.critics, self.generator = rate, critics, task.generator("actor-critic")
+        self.states = senses(task)
         self.actions = Features.within_bounds(task.actions, task.device)
         self.numbers = task.actions.numbers
-        seen, chosen = task.states.features, task.actions.features
-        self.actor = MLP([seen, hidden, hidden, chosen + self.numbers], self.generator)
+        chosen = task.actions.features
+        self.actor = self.states.network([hidden, hidden, chosen + self.numbers], self.generator)
         self.adam = Adam(self.actor.weights)
-        network = MLP([seen + chosen, hidden, hidden, 1], self.generator, critics)
+        network = self.states.network([hidden, hidden, 1], self.generator, critics, joined=chosen)
         self.critic = Critic(network, task.gamma, lag)
         self.log_temperature = torch.full((), math.log(0.1), device=task.device)
         self.updates = 0
@@ -97,7 +98,9 @@ class ActorCritic:
         if self.updates % self.actor_every:
             return
         chosen, entropy = self._sample(seen)
-        q = self.critic.network(torch.cat([seen, chosen], 1)).mean()
+        # The critics take turns, which points the same way as their mean at half the cost.
+        judge = self.critic.network.member(self.updates // self.actor_every % self.critics)
+        q = judge(torch.cat([seen, chosen], 1)).mean()
         self.adam.descend(-q - self.log_temperature.exp() * entropy, rate)
         # Broad while steps are large, and sharper as they shrink.
         target = 0.3 * np.log(self.actions.layout.sizes).sum() - 1.5 * self.numbers * (1 - pace)

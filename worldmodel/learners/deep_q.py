@@ -4,10 +4,10 @@ import numpy as np
 import torch
 from torch import Tensor
 
-from worldmodel.core.features import Features
 from worldmodel.core.grids import Choices
 from worldmodel.core.networks import MLP
 from worldmodel.core.protocols import Task
+from worldmodel.core.senses import senses
 from worldmodel.core.transitions import Transitions
 from worldmodel.learners.critic import Critic
 
@@ -17,11 +17,11 @@ class DeepQ:
 
     def __init__(self, task: Task, hidden: int, rate: float, lag: float = 0) -> None:
         self.task, self.rate, self.generator = task, rate, task.generator("deep q")
-        self.features = Features(task.states, task.device)
+        self.features = senses(task)
         self.choices = Choices(task.actions)
         self._vectors = task.tensor(self.choices.vectors)
-        sizes = [task.states.features, hidden, hidden, 1 + len(self.choices)]
-        self.critic = Critic(MLP(sizes, self.generator), task.gamma, lag)
+        network = self.features.network([hidden, hidden, 1 + len(self.choices)], self.generator)
+        self.critic = Critic(network, task.gamma, lag)
 
     def calibrate(self, data: Transitions[np.ndarray]) -> None:
         self.features.fit(data.state)

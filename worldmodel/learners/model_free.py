@@ -2,8 +2,9 @@
 
 import numpy as np
 
-from worldmodel.core.protocols import Learner, Task
-from worldmodel.core.transitions import Replay, columns
+from worldmodel.core.protocols import Learner, Task, act_once
+from worldmodel.core.replay import Replay
+from worldmodel.core.transitions import Transitions
 from worldmodel.learners.actor_critic import ActorCritic
 from worldmodel.learners.deep_q import DeepQ
 from worldmodel.learners.q_table import QTable
@@ -50,20 +51,20 @@ class TabularQ:
         self._catch_up(replay)
 
     def _catch_up(self, replay: Replay) -> None:
+        data = replay.data
         while self.learned < len(replay):
-            self._update(replay.records[self.learned])
+            self._update(data, self.learned)
             self.learned += 1
             for _ in range(updates_due(self.learned, self.task.effort) - 1):
-                self._update(replay.records[self.table.rng.integers(self.learned)])
+                self._update(data, int(self.table.rng.integers(self.learned)))
 
-    def _update(self, step: np.void) -> None:
+    def _update(self, data: Transitions[np.ndarray], row: int) -> None:
         table = self.table
-        here, there = table.rows(np.array([step["state"], step["next_state"]]))
-        pair, target = (here, table.choices.index(step["action"])), step["reward"]
-        if not step["terminated"]:
-            target += (
-                self.task.gamma * table.q[there, table.choices.allowed(step["next_mask"])].max()
-            )
+        here, there = table.rows(np.array([data.state[row], data.next_state[row]]))
+        pair, target = (here, table.choices.index(data.action[row])), data.reward[row]
+        if not data.terminated[row]:
+            allowed = table.choices.allowed(data.next_mask[row])
+            target += self.task.gamma * table.q[there, allowed].max()
         # Full steps suit a deterministic world, and smaller ones later average out a noisy one.
         rate = (1 + table.visits[pair] / 10) ** -0.7
         table.visits[pair] += 1
@@ -84,8 +85,7 @@ class ReplayAgent:
         self._ahead = np.arange(reach)
 
     def act(self, state: np.ndarray, mask: np.ndarray, noise: float = 0.0) -> np.ndarray:
-        masks = None if mask.all() else self.task.tensor(mask[None])
-        return self.learner.act(self.task.tensor(state[None]), masks, noise)[0].cpu().numpy()
+        return act_once(self.task, self.learner, state, mask, noise)
 
     def explore(self, replay: Replay, state: np.ndarray, mask: np.ndarray) -> np.ndarray:
         steps = len(replay)
@@ -103,20 +103,22 @@ class ReplayAgent:
 
     def update(self, replay: Replay) -> None:
         """One burst of gradient steps."""
-        records, tensor, gamma = replay.records, self.task.tensor, self.task.gamma
-        starts = self.rng.integers(len(records), size=self.BURST * self.batch)
+        data, size, tensor, gamma = replay.data, len(replay), self.task.tensor, self.task.gamma
+        starts = self.rng.integers(size, size=self.BURST * self.batch)
         rows = starts[:, None] + self._ahead
         # A return stops short at the end of its episode, or of the replay.
-        broken = (rows >= len(records)) | records["first"][rows % len(records)]
+        broken = (rows >= size) | data.first[rows % size]
         broken[:, 0] = False
         counted = ~np.logical_or.accumulate(broken, axis=1)
-        rewards = (records["reward"][rows % len(records)] * counted) @ gamma**self._ahead
+        rewards = (data.reward[rows % size] * counted) @ gamma**self._ahead
         lengths = counted.sum(axis=1)
-        first, last = columns(records.take(starts)), columns(records.take(starts + lengths - 1))
-        masks = None if last.next_mask.all() else tensor(last.next_mask)
-        values = self.learner.value(tensor(last.next_state), masks)
-        returns = tensor(rewards) + tensor(gamma**lengths * ~last.terminated) * values
-        lessons = tensor(first.state), tensor(first.action), returns
+        lasts = starts + lengths - 1
+        masks = data.next_mask[lasts]
+        values = self.learner.value(
+            tensor(data.next_state[lasts]), None if masks.all() else tensor(masks)
+        )
+        returns = tensor(rewards) + tensor(gamma**lengths * ~data.terminated[lasts]) * values
+        lessons = tensor(data.state[starts]), tensor(data.action[starts]), returns
         for states, actions, targets in zip(
             *(each.split(self.batch) for each in lessons), strict=True
         ):
@@ -124,13 +126,9 @@ class ReplayAgent:
 
 
 def dqn(task: Task, hidden: int = 128, batch: int = 64) -> ReplayAgent:
-    return ReplayAgent(
-        task,
-        DeepQ(task, hidden, 1e-3, lag=50),
-        batch,
-        reach=3,
-        noise=1.0,
-    )
+    if task.states.frame:  # DQN's usual batch and step size, since a frame is dear to read
+        return ReplayAgent(task, DeepQ(task, hidden, 2.5e-4, lag=200), 32, reach=3, noise=1.0)
+    return ReplayAgent(task, DeepQ(task, hidden, 1e-3, lag=50), batch, reach=3, noise=1.0)
 
 
 def sac(task: Task, hidden: int = 128, batch: int = 128) -> ReplayAgent:

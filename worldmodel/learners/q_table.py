@@ -33,7 +33,7 @@ class QTable:
         """Lay a finer grid over continuous states. New cells inherit the values of the old."""
         if self.cells.dimensions:
             old, q = self.cells.copy(), self.q
-            self.cells.span(np.concatenate([data.state, data.next_state]), len(data.reward) / 4)
+            self.cells.refine(data)
             self.q, self.visits = np.zeros((2, 1, len(self.choices)))
             self.rows(data.state)
             self.q[: len(self.cells)] = q[old.find(self.cells.centers)]

@@ -95,7 +95,7 @@ class CountModel:
 
     def fit(self, data: Transitions[np.ndarray]) -> float:
         if self.cells.dimensions:  # more data pays for a finer grid
-            self.cells.span(np.concatenate([data.state, data.next_state]), len(data.reward) / 4)
+            self.cells.refine(data)
             self._forget()
         self.count(data.map(lambda column: column[self.counted :]))
         # The chance of missing each transition's outcome, had it been left out of the counts.

@@ -33,7 +33,10 @@ class Dynamics:
     is the noise. Where members differ by more than that, the model is ignorant.
     """
 
-    persists = ("members", "noise", "changes", "middle", "reach", "low", "high", "adam")
+    persists = (
+        *("members", "noise", "changes", "adam"),
+        *("middle", "reach", "low", "high", "whole", "rounds"),
+    )
 
     def __init__(self, task: Task, inputs: int, generator: torch.Generator) -> None:
         self.layout = layout = task.history.observations
@@ -45,7 +48,7 @@ class Dynamics:
         self.changes = Features(layout, task.device)
         self.low, self.high = task.tensor(layout.low), task.tensor(layout.high)
         self.middle, self.reach = torch.zeros_like(self.low), torch.ones_like(self.low)
-        self._whole = task.tensor(layout.whole) if layout.whole.any() else None
+        self.whole, self.rounds = task.tensor(layout.whole), False
         self._member = torch.arange(MEMBERS, device=task.device)[:, None]
         self._is_number = torch.arange(layout.width, device=task.device) < layout.numbers
 
@@ -58,6 +61,9 @@ class Dynamics:
         self.reach = tensor(np.where(low < high, (high - low) / 2, np.inf))
         self.low = tensor(np.maximum(low - margin, self.layout.low))
         self.high = tensor(np.minimum(high + margin, self.layout.high))
+        # Flags and counts often come as floats. Left to drift, they would be unlike any data.
+        whole = self.layout.whole | (seen == seen.round()).all(axis=0)
+        self.whole, self.rounds = tensor(whole), bool(whole.any())
         self.changes.fit((next_observations - observations)[:, : self.numbers])
 
     def targets(self, observations: Tensor, next_observations: Tensor) -> Tensor:
@@ -119,8 +125,8 @@ class Dynamics:
             drawn[:, numbers:] += gumbel_like(drawn[:, numbers:], generator)
         following = self.changes.vectors(drawn)
         moved = following[:, :numbers].add_(observations[:, :numbers]).clamp_(self.low, self.high)
-        if self._whole is not None:
-            moved.copy_(torch.where(self._whole, moved.round(), moved))
+        if self.rounds:
+            moved.copy_(torch.where(self.whole, moved.round(), moved))
         return following, self._doubt(outputs, deviation, moved)
 
     def _doubt(self, outputs: Tensor, deviation: Tensor, numbers: Tensor) -> Tensor:

@@ -10,6 +10,7 @@ from worldmodel.core.transitions import Transitions
 from worldmodel.models.dynamics import Dynamics
 from worldmodel.models.lessons import Lesson
 from worldmodel.models.outcomes import Outcomes
+from worldmodel.models.progress import Progress
 
 REVIEWED = 4096
 """The most transitions on which errors are measured."""
@@ -19,7 +20,10 @@ WIDEST = 256
 class NeuralModel:
     """`column_errors` holds the held-out error for each column of the observation."""
 
-    persists = ("states", "seen", "dynamics", "outcomes", "generator", "column_errors", "underfits")
+    persists = (
+        *("states", "seen", "dynamics", "outcomes", "progress"),
+        *("generator", "column_errors", "underfits"),
+    )
 
     def __init__(self, task: Task) -> None:
         self.task, self.generator = task, task.generator("neural model")
@@ -35,7 +39,11 @@ class NeuralModel:
         self.dynamics = Dynamics(task, inputs, self.generator)
         whole_step = inputs + observations.features + observations.numbers
         self.outcomes = Outcomes(task, whole_step, self.generator)
+        self.progress = Progress(
+            observations.features, task.actions.features, task.generator("progress")
+        )
         self.column_errors, self.underfits = np.ones(observations.width), False
+        self.input_size = inputs
 
     def inputs(self, states: Tensor, actions: Tensor) -> Tensor:
         return torch.cat([self.states(states), self.actions(actions)], 1)
@@ -51,17 +59,24 @@ class NeuralModel:
         return inputs, tensor(latest(data.state)), tensor(latest(data.next_state))
 
     def fit(self, data: Transitions[np.ndarray]) -> float:
-        self.fit_dynamics(data)
-        inputs, before, after = self._tensors(data)
+        inputs, before, after = self.fit_dynamics(data)
+        lesson = Lesson.on(len(inputs), self.task.effort)
+        seen, going = (self.seen(before), self.seen(after)), ~data.terminated
+        rows, actions = self.task.tensor(going), inputs[:, self.task.states.features :]
+        self.progress.fit(seen[0][rows], actions[rows], seen[1][rows], data.reward[going], lesson)
+        if self.progress.explains:
+            gains = self.progress(*seen).numpy(force=True)
+            data = data._replace(reward=data.reward - going * gains)
         steps, dynamics = self._whole_step(inputs, before, after), self.dynamics
         blur = torch.zeros_like(steps[0])
         for start in 0, inputs.shape[1]:  # the numbers before the step, and after it
             error = dynamics.noise.typical * dynamics.changes.scale / self.seen.scale
             blur[start : start + dynamics.numbers] = error / 2
-        self.outcomes.fit(steps, blur, data, Lesson.on(len(steps), self.task.effort))
+        self.outcomes.fit(steps, blur, data, lesson)
         return float(self.column_errors.mean())
 
-    def fit_dynamics(self, data: Transitions[np.ndarray]) -> None:
+    def fit_dynamics(self, data: Transitions[np.ndarray]) -> tuple[Tensor, Tensor, Tensor]:
+        """Returns the data's `_tensors`, in the new scales."""
         dynamics, latest, size = self.dynamics, self.task.history.latest, len(data.reward)
         states = np.concatenate([data.state, data.next_state])
         self.states.fit(states)
@@ -85,6 +100,7 @@ class NeuralModel:
         fitted, held_out = errors.fitted.mean().item(), errors.held_out.mean().item()
         # Missing its own data nearly as badly as fresh data, the model may need more capacity.
         self.underfits = held_out > 0.01 and fitted > held_out / 3
+        return inputs, before, after
 
     def losses(self, data: Transitions[np.ndarray]) -> np.ndarray:
         """Each transition's squared error, by a member that was not fitted to it."""
@@ -101,4 +117,6 @@ class NeuralModel:
         reward, ended, mask = self.outcomes.sample(
             self._whole_step(inputs, before, after), generator
         )
+        if self.progress.explains:
+            reward = reward + ~ended * self.progress(self.seen(before), self.seen(after))
         return Prediction(after, reward, ended, mask, doubt)

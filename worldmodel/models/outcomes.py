@@ -17,6 +17,11 @@ ENDING_SHARE = 0.25
 """Endings are rare and decisive, so a batch holds at least this share of them."""
 
 
+def likely_mask(logits: Tensor) -> Tensor:
+    """The likeliest action is always allowed, so that no state is a dead end."""
+    return logits >= logits.amax(1, keepdim=True).clamp(max=0)
+
+
 class RewardRange:
     """The rewards of one kind of step. No prediction leaves their range."""
 
@@ -34,6 +39,9 @@ class RewardRange:
         if len(rewards):
             self.center, self.scale = float(rewards.mean()), float(spread(rewards))
             self.low, self.high = float(rewards.min()), float(rewards.max())
+        return self.scaled(rewards)
+
+    def scaled(self, rewards: np.ndarray) -> np.ndarray:
         return ((rewards - self.center) / self.scale).astype(np.float32)
 
     def unscale(self, scaled: Tensor) -> Tensor:
@@ -131,6 +139,5 @@ class Outcomes:
             terminated = luck < outputs[:, 0].sigmoid()
             reward = torch.where(terminated, self.ending.unscale(outputs[:, 1]), reward)
         if self.masked:
-            # The likeliest action is always allowed, so that no state is a dead end.
-            mask = outputs[:, 2:] >= outputs[:, 2:].amax(1, keepdim=True).clamp(max=0)
+            mask = likely_mask(outputs[:, 2:])
         return reward, terminated, mask

@@ -5,10 +5,11 @@ from collections.abc import Callable
 import numpy as np
 
 from worldmodel.core.protocols import Curiosity, Model, Planner, Task
-from worldmodel.core.transitions import Replay
+from worldmodel.core.replay import Replay
 
 WHIM_CHANCE = 0.01
-LONGEST_WHIM = 40
+LONGEST_WHIM = 40, 120
+"""From early in an episode to late in it, when the policy has shown what it does."""
 MOST_CAUGHT_UP = 4
 """Rounds of planning that were skipped are made up for, up to this many."""
 
@@ -46,7 +47,8 @@ class ModelBasedAgent:
         # never take a careful policy to the places that it fears without cause.
         if self.rng.random() < WHIM_CHANCE:
             self.whim = self.task.actions.sample(self.rng, mask)
-            self.whim_ends = len(replay) + int(LONGEST_WHIM ** self.rng.random())
+            age = replay.data.first[::-1].argmax()
+            self.whim_ends = len(replay) + int(np.clip(age / 3, *LONGEST_WHIM) ** self.rng.random())
         if len(replay) < self.whim_ends and (not len(mask) or mask[int(self.whim[0])]):
             return self.whim
         return self.planner.act(state, mask, True)

@@ -7,8 +7,9 @@ import numpy as np
 import torch
 from torch import Tensor
 
+from worldmodel.core.album import pick
 from worldmodel.core.layout import Layout
-from worldmodel.core.protocols import Learner, Model, Prediction, Task
+from worldmodel.core.protocols import Learner, Model, Prediction, Task, act_once
 from worldmodel.core.transitions import Transitions
 from worldmodel.learners.actor_critic import ActorCritic
 from worldmodel.learners.critic import reward_scale
@@ -20,14 +21,13 @@ from worldmodel.models.counts import CountModel
 MOST_LISTED_ACTIONS = 64
 """Beyond this many actions, an actor does better than a value for each."""
 DOUBT_PRICE = 1.5
-"""What a step of full doubt costs, in typical rewards."""
-PLENTY = 5000
-"""Real steps beyond which a task counts as hard."""
+"""What a step of full doubt costs at first, in typical rewards."""
+WARY_ROUNDS = 8
+"""After these the price falls. Doubt that outlasts many rounds marks a place that is hard to
+model, such as a contact, and a policy that shunned it would never learn what is there."""
+SHORTEST_HORIZON = 6
 TRUST = 30.0
 """An imagined episode stops once its doubt adds up to this."""
-REUSE = 32
-"""How often a round shows the learner each real transition. Where the model is weakest, as at a
-contact, they keep the values true; much more often, and they would be learned by heart."""
 
 
 class Regimen(NamedTuple):
@@ -43,10 +43,22 @@ class Regimen(NamedTuple):
     """The λ of the returns."""
     batch: int
     dreams: float
-    """Lessons a round, for each square root of a real step."""
+    """Lessons a round, for each unit of the real steps to the power of `growth`."""
+    growth: float = 0.5
+    reuse: int = 32
+    """How often a round shows the learner each real transition. Where the model is weakest, as at
+    a contact, they keep the values true; much more often, and they would be learned by heart."""
+    reach: float = 150_000
+    """An episode lasts at most this over the number of real steps. The more ground real states
+    cover, the less a dream need stray from them, and the less the model's errors pile up."""
+    epochs: int = 1
 
 
 FOR_NETWORKS = Regimen(256, 16, 100, noise=0.1, trace=0.8, batch=256, dreams=1.5)
+FOR_GRIDS = Regimen(
+    128, 8, 48, 0.1, 0.8, batch=128, dreams=0.04, growth=0.75, reuse=2, reach=np.inf, epochs=2
+)
+FOR_PICTURES = FOR_GRIDS._replace(episodes=32, horizon=16, batch=64)
 FOR_TABLES = Regimen(1024, 1, 4, noise=1.0, trace=0.0, batch=1024, dreams=10.0)
 
 
@@ -65,16 +77,15 @@ class Dream(NamedTuple):
 class Imagination:
     """Episodes start from real states, and last while the model can be trusted."""
 
-    persists = ("learner", "generator", "price")
+    persists = ("learner", "generator", "price", "rounds")
 
     def __init__(self, task: Task, model: Model, learner: Learner, regimen: Regimen) -> None:
         self.task, self.model, self.learner, self.regimen = task, model, learner, regimen
-        self.generator, self.price = task.generator("imagination"), 0.0
+        self.generator, self.price, self.rounds = task.generator("imagination"), 0.0, 0
 
     def act(self, state: np.ndarray, mask: np.ndarray, explore: bool) -> np.ndarray:
-        masks = None if mask.all() else self.task.tensor(mask[None])
         noise = self.regimen.noise / 10 if explore else 0.0
-        return self.learner.act(self.task.tensor(state[None]), masks, noise)[0].cpu().numpy()
+        return act_once(self.task, self.learner, state, mask, noise)
 
     def cautious(self, step: Prediction) -> Tensor:
         """The reward, less the price of doubt: a policy must not profit from the model's errors."""
@@ -82,22 +93,22 @@ class Imagination:
 
     def plan(self, data: Transitions[np.ndarray]) -> None:
         self.learner.calibrate(data)
-        self.price = DOUBT_PRICE * self.task.caution * reward_scale(data, self.task.gamma)[1]
+        self.rounds += 1
+        wariness = self.task.caution * max(0.05, 0.7 ** max(0, self.rounds - WARY_ROUNDS))
+        self.price = DOUBT_PRICE * wariness * reward_scale(data, self.task.gamma)[1]
         real, regimen, size = data.map(self.task.tensor), self.regimen, len(data.reward)
         self._real, self._masked = real, not data.mask.all()
+        self._horizon = min(regimen.horizon, max(regimen.reach / size, SHORTEST_HORIZON))
         rows = self._draw(regimen.episodes)
         self._now = real.state[rows], real.mask[rows], torch.zeros_like(rows, dtype=torch.float)
-        dreams = max(2, round(self.task.effort * regimen.dreams * size**0.5))
-        recalled = min(regimen.episodes, REUSE * size // (dreams * regimen.steps))
-        # A task that needs many real steps repays more lessons, in smaller steps.
-        care = min(max(size / PLENTY, 1) ** 0.4, 2)
-        dreams = round(dreams * care)
+        dreams = max(2, round(self.task.effort * regimen.dreams * size**regimen.growth))
+        recalled = min(regimen.episodes, regimen.reuse * size // (dreams * regimen.steps))
         for done in range(dreams):
             # Step size and noise both fall, so that each round ends on a precise policy.
             pace = min(1, 1.5 * (1 - done / dreams))
             dream = self._dream(min(1, regimen.noise * (0.2 + 1.8 * pace)))
             both = zip(dream, self._recall(recalled), strict=True)
-            self._learn(Dream(*(torch.cat(pair, 1) for pair in both)), pace / care)
+            self._learn(Dream(*(torch.cat(pair, 1) for pair in both)), pace)
 
     def _recall(self, count: int) -> Dream:
         """Real transitions. Each stands alone, since an older policy chose what followed."""
@@ -113,19 +124,20 @@ class Imagination:
     @torch.no_grad()
     def _dream(self, noise: float) -> Dream:
         (states, masks, wear), regimen, steps = self._now, self.regimen, []
+        own = torch.arange(regimen.episodes, device=states.device)
         for _ in range(regimen.steps):
             actions = self.learner.act(states, masks if self._masked else None, noise)
             step = self.model.step(states, actions, self.generator)
             following = self.task.history.push(states, actions, step.observation)
             masks = torch.ones_like(masks) if step.mask is None else step.mask
-            wear += 1 / regimen.horizon
+            wear += 1 / self._horizon
             if step.doubt is not None:
                 wear += step.doubt / TRUST
             over = step.terminated | (wear >= 1)
             reward = self.cautious(step)
             steps.append(Dream(states, actions, reward, following, masks, step.terminated, over))
             rows = self._draw(len(over))
-            states = torch.where(over[:, None], self._real.state[rows], following)
+            states = pick(torch.cat([following, self._real.state[rows]]), own + len(own) * over)
             if self._masked:
                 masks = torch.where(over[:, None], self._real.mask[rows], masks)
             wear.masked_fill_(over, 0)
@@ -133,18 +145,24 @@ class Imagination:
         return Dream(*map(torch.stack, zip(*steps, strict=True)))
 
     def _learn(self, dream: Dream, pace: float) -> None:
-        masks = dream.next_mask.flatten(0, 1) if self._masked else None
-        values = self.learner.value(dream.next_state.flatten(0, 1), masks).view_as(dream.reward)
+        # Frames are large, and run faster in pieces that fit the cache.
+        pieces = self.regimen.steps if self.task.states.frame else 1
+        following = dream.next_state.flatten(0, 1).chunk(pieces)
+        masks = dream.next_mask.flatten(0, 1).chunk(pieces) if self._masked else [None] * pieces
+        values = torch.cat([*map(self.learner.value, following, masks)]).view_as(dream.reward)
         discounts, traces = self.task.gamma * ~dream.terminated, self.regimen.trace * ~dream.over
         states, actions = dream.state.flatten(0, 1), dream.action.flatten(0, 1)
         returns = lambda_returns(dream.reward, discounts, values, traces).flatten()
         order = torch.randperm(len(returns), generator=self.generator, device=self.task.device)
-        for rows in order.chunk(round(len(order) / self.regimen.batch)):
-            self.learner.descend(states[rows], actions[rows], returns[rows], pace)
+        for rows in order.chunk(round(len(order) / self.regimen.batch)) * self.regimen.epochs:
+            self.learner.descend(pick(states, rows), actions[rows], returns[rows], pace)
 
 
 def _with_network(task: Task, model: Model, learner: type[DeepQ | ActorCritic]) -> Imagination:
     """A larger task gets a wider network and more lessons."""
+    if frame := task.states.frame:
+        regimen = FOR_GRIDS if frame.bits else FOR_PICTURES
+        return Imagination(task, model, learner(task, 128, rate=7e-4), regimen)
     size = task.history.observations.features + task.actions.numbers
     hidden, longer = (64, 1.0) if size < 6 else (128, max(1.5, min(size / 8, 3)))
     regimen = FOR_NETWORKS._replace(dreams=FOR_NETWORKS.dreams * longer)

@@ -9,6 +9,7 @@ from matplotlib.figure import SubFigure
 from matplotlib.ticker import MaxNLocator, PercentFormatter
 
 from worldmodel.reports.figures import COLOURS, GREY, Picture, new_figure, tidy
+from worldmodel.reports.films import Film
 from worldmodel.reports.forecasts import Forecasts
 from worldmodel.reports.text import in_plot
 
@@ -18,31 +19,45 @@ if TYPE_CHECKING:
 IMAGINED, FAR, REAL = COLOURS[0], COLOURS[1], "black"
 MOST_COLUMNS = 9
 SHOWN_SAMPLES = 12
+SHOWN_FRAMES = 0, 1, 3, 6, 10, 20
 
 
 def inspection_figure(inspection: "Inspection") -> Picture:
-    forecasts, names = inspection.forecasts, [*inspection.columns, "reward so far"]
-    # Of many columns, those that move at all come first.
-    still = np.ptp(forecasts.real[0, :, 0, :-1], axis=0) == 0
-    shown = [*np.sort(still.argsort(kind="stable")[:MOST_COLUMNS]), len(names) - 1]
-    rows = math.ceil(len(shown) / 5)
+    forecasts, film = inspection.forecasts, inspection.film
+    rows = 2 if film else math.ceil((min(len(inspection.columns), MOST_COLUMNS) + 1) / 5)
     figure = new_figure(11, 3.9 + 2.3 * rows)
     figure.suptitle(in_plot(f"{inspection.title}, {inspection.evidence}"))
     above, below = figure.subfigures(2, height_ratios=[2.3 * rows + 0.3, 3.2], squeeze=False)[:, 0]
-    _draw_trajectories(above, forecasts, {column: names[column] for column in shown}, rows)
-    errors, calibration, returns = below.subplots(1, 3)
+    errors, *calibration, returns = below.subplots(1, 2 if film else 3)
+    if film:
+        _draw_frames(above, film)
+    else:
+        _draw_trajectories(above, forecasts, [*inspection.columns, "reward so far"], rows)
+        _draw_calibration(calibration[0], forecasts)
     _draw_errors(errors, forecasts)
-    _draw_calibration(calibration, forecasts)
     _draw_returns(returns, inspection.real_returns, inspection.imagined_returns)
     return figure
 
 
+def _draw_frames(figure: SubFigure, film: Film) -> None:
+    steps = [ahead for ahead in SHOWN_FRAMES if ahead < len(film.real[0])]
+    halves = {"real": film.real[0], "imagined": film.imagined[0]}
+    for panels, name in zip(figure.subplots(2, len(steps)), halves, strict=True):
+        for axes, ahead in zip(panels, steps, strict=True):
+            axes.imshow(halves[name][ahead], interpolation="nearest")
+            axes.set(xticks=[], yticks=[], xlabel=f"{ahead} ahead" * (name != "real"))
+        panels[0].set_ylabel(name)
+
+
 def _draw_trajectories(
-    figure: SubFigure, forecasts: Forecasts, names: dict[int, str], rows: int
+    figure: SubFigure, forecasts: Forecasts, names: list[str], rows: int
 ) -> None:
-    for at, (column, name) in enumerate(names.items(), 1):
-        axes = figure.add_subplot(rows, math.ceil(len(names) / rows), at)
-        tidy(axes, in_plot(name), "steps ahead", "")
+    # Of many columns, those that move at all come first.
+    still = np.ptp(forecasts.real[0, :, 0, :-1], axis=0) == 0
+    shown = [*np.sort(still.argsort(kind="stable")[:MOST_COLUMNS]), len(names) - 1]
+    for at, column in enumerate(shown, 1):
+        axes = figure.add_subplot(rows, math.ceil(len(shown) / rows), at)
+        tidy(axes, in_plot(names[column]), "steps ahead", "")
         dreams = np.ma.array(forecasts.imagined[0, ..., column], mask=forecasts.over[0])
         imagined = axes.plot(dreams[:, :SHOWN_SAMPLES], color=IMAGINED, alpha=0.45, linewidth=1)
         real = axes.plot(forecasts.real[0, :, 0, column], ".--", color=REAL, linewidth=1, ms=4)

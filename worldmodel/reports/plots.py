@@ -77,6 +77,8 @@ def _draw(traces: list[Trace], x: Axis, log: bool | None) -> Figure:
     kinds = {trace.kind for trace in traces}
     ylabel = f"{next(iter(kinds))} return" if len(kinds) == 1 else "return"
     xlabel = "real steps" if x == "steps" else "seconds" if "training" in kinds else "CPU seconds"
+    if all(trace.self_play for trace in traces):
+        xlabel, ylabel = "moves of self-play" if x == "steps" else xlabel, "score in a match"
     for axes, (env, agents) in zip(panels, envs.items(), strict=False):
         tidy(axes, in_plot(env), xlabel, ylabel)
         _scale(axes, [trace for seeds in agents.values() for trace in seeds], x, log)

@@ -91,7 +91,8 @@ def _search(root: Path, label: str, wanted: Kind | None) -> list[Trace]:
         elif CONFIG in names and CURVE in names:
             config = RunFolder(folder).read_config()
             settings = config.settings
-            runs.append(Trace.of_run(folder, config.env, settings.agent, settings.target))
+            trace = Trace.of_run(folder, config.env, settings.agent, settings.target)
+            runs.append(replace(trace, self_play=config.game is not None))
         else:
             files += [folder / name for name in names]
     logs = read_logs(files, label, wanted)

@@ -26,6 +26,8 @@ class Trace:
     seconds: np.ndarray | None
     target: float | None = None
     kind: Kind = "evaluation"
+    self_play: bool = False
+    """Its steps are moves, and its returns are scores in a match."""
 
     @classmethod
     def of_run(cls, folder: Path, env: str, agent: str, target: float | None) -> "Trace":

@@ -1,0 +1,64 @@
+"""Frames are large, so each is kept once, and transitions hold only its number."""
+
+from typing import Any
+
+import numpy as np
+from torch import Tensor
+
+from worldmodel.core.layout import Layout
+
+FIRST_BYTES = 2**30
+FIRST_FRAMES = 2**17
+"""Room is reserved generously: it takes no memory until it is used, and growing means copying."""
+
+
+def pick(table: Any, rows: Any) -> Any:
+    """`table[rows]`, which torch would copy byte by byte, ten times slower."""
+    return table.index_select(0, rows) if isinstance(table, Tensor) else table[rows]
+
+
+class Stacks:
+    """A column of states, each put together from frames when it is read. Arrays or tensors."""
+
+    def __init__(self, frames: Any, numbers: Any) -> None:
+        self.frames, self.numbers = frames, numbers
+
+    def __len__(self) -> int:
+        return len(self.numbers)
+
+    @property
+    def shape(self) -> tuple[int, int]:
+        return len(self), self.numbers.shape[1] * self.frames.shape[1]
+
+    def __getitem__(self, rows: Any) -> Any:
+        if isinstance(rows, slice):
+            return Stacks(self.frames, self.numbers[rows])
+        if isinstance(rows, tuple):
+            return np.asarray(self)[rows]
+        numbers = self.numbers[rows]
+        return pick(self.frames, numbers.reshape(-1)).reshape(*numbers.shape[:-1], self.shape[1])
+
+    def __array__(self, dtype: Any = None, copy: bool | None = None) -> np.ndarray:
+        return np.asarray(self[np.arange(len(self))], dtype)
+
+
+class Album:
+    def __init__(self, observations: Layout) -> None:
+        room = FIRST_BYTES // (observations.width * observations.dtype.itemsize)
+        self._frames = np.zeros((min(room, FIRST_FRAMES), observations.width), observations.dtype)
+        self._size = 0
+
+    def keep(self, states: np.ndarray, following: np.ndarray, first: np.ndarray) -> np.ndarray:
+        """Add the frames of some steps. Returns each step's last; its first is the one before."""
+        numbers = self._size - 1 + np.cumsum(1 + first)
+        size = self._size + len(first) + int(first.sum())
+        if size > len(self._frames):
+            grown = np.zeros((2 * size, self._frames.shape[1]), self._frames.dtype)
+            grown[: self._size] = self._frames[: self._size]
+            self._frames = grown
+        self._frames[numbers], self._frames[numbers[first] - 1] = following, states[first]
+        self._size = size
+        return numbers
+
+    def show(self, numbers: np.ndarray) -> Stacks:
+        return Stacks(self._frames[: self._size], numbers)

@@ -1,0 +1,71 @@
+"""Every real transition so far. None is ever dropped: they are too dear."""
+
+import zlib
+from dataclasses import replace
+from typing import Any
+
+import numpy as np
+
+from worldmodel.core.album import Album
+from worldmodel.core.history import History
+from worldmodel.core.layout import Layout
+from worldmodel.core.transitions import Transitions, columns, pack, record_type
+
+
+class Replay:
+    """Transitions between states of one `History`. `checksum` covers every record it was given."""
+
+    def __init__(self, history: History, album: Album | None = None) -> None:
+        self.history, self.checksum, self._size = history, 0, 0
+        self._album, stored = album, history.layout
+        if history.observations.frame:
+            self._album = album or Album(history.observations)
+            numbers = Layout.of_categories(*[2**53] * (history.depth + 1))
+            stored = replace(numbers, dtype=np.dtype(np.int64))
+        self._records = np.zeros(256, record_type(stored, history.actions))
+
+    def __len__(self) -> int:
+        return self._size
+
+    @property
+    def data(self) -> Transitions[np.ndarray]:
+        data: Any = columns(self._records[: self._size])
+        if not self._album:
+            return data
+        show = self._album.show
+        return data._replace(state=show(data.state), next_state=show(data.next_state))
+
+    @property
+    def last_state(self) -> np.ndarray:
+        """Where the latest step led."""
+        following = self._records["next_state"]
+        return (self._album.show(following) if self._album else following)[self._size - 1]
+
+    def extend(self, records: np.ndarray) -> None:
+        self.checksum = zlib.crc32(records.view(np.uint8).data, self.checksum)
+        if self._album:
+            data = columns(records)
+            last = self._album.keep(data.state, data.next_state, data.first)[:, None]
+            records = pack(data._replace(state=last - 1, next_state=last), self._records.dtype)
+        self._append(records)
+
+    def remembering(self, history: History) -> "Replay":
+        """The same steps between longer states. It shares the frames."""
+        longer = Replay(history, self._album) if history.depth else self
+        longer.follow(self)
+        return longer
+
+    def follow(self, real: "Replay") -> None:
+        """Catch up with the replay of bare observations that this one was made from."""
+        if new := len(real) - len(self):
+            recent = real._records[: len(real)][-new - self.history.depth :]
+            self._append(pack(self.history.widen(columns(recent)), self._records.dtype)[-new:])
+
+    def _append(self, records: np.ndarray) -> None:
+        size = self._size + len(records)
+        if size > len(self._records):
+            grown = np.zeros(2 * size, self._records.dtype)
+            grown[: self._size] = self._records[: self._size]
+            self._records = grown
+        self._records[self._size : size] = records
+        self._size = size
