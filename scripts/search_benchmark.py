@@ -59,7 +59,7 @@ def tic_tac_toe() -> dict:
         lines = every_line(agent)
         return {"lines": len(lines), "lost": int((lines < 0).sum())}
 
-    runs = [train("tic_tac_toe", seed=seed, simulations=16) for seed in range(3)]
+    runs = [train("tic_tac_toe", steps=54_000, seed=seed, simulations=16) for seed in range(3)]
     untrained = Player(BoardNetwork(runs[0].agent.rules, torch.Generator()), 16)
     return {
         **{f"seed {run.settings.seed}": cost(run) | losses(run.agent) for run in runs},
@@ -130,8 +130,8 @@ PARTS = {
     "random-mdps": random_mdps,
     "cartpole": cartpole,
     "tic-tac-toe": tic_tac_toe,
-    "connect-four": lambda: contest("connect_four", 800_000, "mcts:1000"),
-    "go": lambda: contest("go(board_size=5,komi=7.5)", 150_000, "mcts:500"),
+    "connect-four": lambda: contest("connect_four", 650_000, "mcts:1000"),
+    "go": lambda: contest("go(board_size=5,komi=7.5)", 100_000, "mcts:500"),
 }
 
 if __name__ == "__main__":

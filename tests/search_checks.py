@@ -11,7 +11,7 @@ from worldmodel.search import Judgement, Steps, search
 class RandomMDP:
     """Three outcomes for each action and some actions masked, as a world that gives no hints."""
 
-    draws, least_spread, win = 4, 0.05, math.inf
+    draws, recurs, least_spread, win = 4, True, 0.05, math.inf
 
     def __init__(self, seed, states=16, actions=4, gamma=0.8):
         self.rng, self.gamma = np.random.default_rng(seed), gamma

@@ -126,7 +126,7 @@ RECORDS = "0 3 1 4 2\n4 0 8 1 7 2\n4 1 0 1-0\n"
     [
         RECORDS,
         "\ufeffClub night\r\nfirst;second\r\n0;3;1;4;2;\r\n;;;;;\r\n4;0;8;1;7;2\r\n4;1;0;1-0;;",
-        '# by name\n"x(0,0)",O(1,0),1,4,2,1-0\n4\t0\t8\t1\t7\t2\n4, 1, 0, 1-0',
+        '# by name\n"x(0,0)",O(1,0),1,4,2,1-0\n4\t0\t8\t1\t7\t2\n4, 1.0, 0,,, 1-0',
     ],
 )
 def test_recorded_games_are_learned_from_in_any_spelling(text):
@@ -151,6 +151,8 @@ def test_recorded_games_teach_their_moves_and_results():
     [
         ("0 3 1 4 2\n0 0 1", "line 2 of games.txt: move 2, '0', is none of the legal moves"),
         ("O 3 1 4 2", "line 1 of games.txt: move 1, 'O'"),
+        ("0,,1,4,1-0", "a cell is empty before '1'"),
+        ("#N/A,3,1,4,2", "move 1, '#N/A'"),
         ("0 3 1 4", "not over"),
         ("0 3 1 4 2 5", "over before move 6"),
         ("0 3 1 4 2 0-1", "does not end in 0-1"),
@@ -175,6 +177,7 @@ def test_a_faulty_record_is_named(text, cause):
         ("train go --env-kwargs boardsize=5", "did you mean 'board_size'"),
         ("train go(board_size=50)", "up to 19"),
         ("train connect_four(rows=9000,columns=9000)", "at most"),
+        ("train go(5)", "NAME=VALUE"),
         ("train go --opponent gnugo", "unknown opponent"),
         ("train go --simulations 0", "simulations must be"),
         ("train go --gamma 0.5", "gamma does not apply"),

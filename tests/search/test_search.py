@@ -31,7 +31,7 @@ def test_it_keeps_to_its_budget_and_to_the_masks(simulations):
 class Lottery:
     """One step. Action 0 pays 1 for sure, and action 1 pays `prize` one time in five."""
 
-    draws, least_spread, win = 4, 0.05, math.inf
+    draws, recurs, least_spread, win = 4, False, 0.05, math.inf
 
     def __init__(self, prize):
         self.prize, self.rng = prize, np.random.default_rng(0)
@@ -55,7 +55,7 @@ def test_chance_counts_by_its_mean(prize, best):
 class Matchsticks:
     """Two players take one to three in turn, and whoever takes the last wins."""
 
-    draws, least_spread, win = 0, 1.0, 1.0
+    draws, recurs, least_spread, win = 0, False, 1.0, 1.0
 
     def step(self, states, actions):
         left = states - actions - 1

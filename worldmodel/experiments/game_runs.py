@@ -32,7 +32,7 @@ from worldmodel.games.tables import Tables
 log = logging.getLogger(__name__)
 
 AGENT_NAME = "rules+tree-search"
-MOVES_PER_PLY, MOST_MOVES = 6000, 300_000
+MOVES_PER_PLY, MOST_MOVES = 15_000, 650_000
 """Without `steps`, a run plays so many moves for each ply of the longest game, up to the most."""
 EVALUATIONS = 10
 """How many a run has, unless `eval_every` says otherwise."""

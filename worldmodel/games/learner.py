@@ -2,6 +2,7 @@
 
 import copy
 import math
+from functools import cached_property
 from typing import NamedTuple
 
 import numpy as np
@@ -10,7 +11,7 @@ import torch
 from worldmodel.core.networks import Adam
 from worldmodel.games.network import BoardNetwork
 from worldmodel.games.rules import Rules
-from worldmodel.games.symmetries import find_symmetries
+from worldmodel.games.symmetries import Symmetries, find_symmetries
 from worldmodel.search.losses import policy_loss
 
 BATCH, RATE, PRIOR = 128, 4e-3, 2e-5
@@ -47,7 +48,11 @@ class Learner:
         self.network = copy.copy(self._pupil)
         self.network.weights = [weight.detach().clone() for weight in self._pupil.weights]
         self._adam, self._updates = Adam(self._pupil.weights), 0
-        self._rng, self._symmetries = np.random.default_rng([seed, 1]), find_symmetries(rules)
+        self._rng = np.random.default_rng([seed, 1])
+
+    @cached_property
+    def _symmetries(self) -> Symmetries:
+        return find_symmetries(self.network.rules)
 
     def learn(self, examples: Examples, showings: float) -> None:
         """Show the network about `showings` of the examples, drawn at random."""

@@ -13,7 +13,8 @@ import gymnasium as gym
 from worldmodel.errors import EnvError, MissingExtraError, import_extra, suggest
 
 MOST_NUMBERS = 50_000
-_GAME = re.compile(r"([a-z0-9_-]+)(\(.*\))?")
+_GAME = re.compile(r"([a-z0-9_-]+)(\(.*)?")
+_PARAMETERS = re.compile(r"(\((\w+=.+)?\))?")
 
 
 def names_a_game(source: object) -> TypeGuard[str]:
@@ -39,7 +40,9 @@ def load_game(name: str, parameters: Mapping[str, Any]) -> Any:
     if "filename" in f"{name}{parameters}":  # a saved run must not make us open anything
         raise EnvError(f"{short} cannot be learned: games that are read from a file are refused")
     with _refusing(name):
-        given = {**pyspiel.game_parameters_from_string(short + (parts[2] or "")), **parameters}
+        if not _PARAMETERS.fullmatch(written := (parts[2] or "").replace(", ", ",")):
+            raise ValueError(f"write its parameters as {short}(NAME=VALUE,NAME=VALUE)")
+        given = {**pyspiel.game_parameters_from_string(short + written), **parameters}
         given.pop("name", None)
         game = pyspiel.load_game(short, _typed(given, kinds[short].parameter_specification))
         obstacle = _obstacle(game.get_type(), game.num_players()) or _misfit(game)

@@ -8,7 +8,7 @@ from torch.nn.functional import conv2d, linear
 
 from worldmodel.games.rules import Rules
 
-CHANNELS, BLOCKS, HIDDEN = 24, 1, 128
+CHANNELS, BLOCKS, HIDDEN = 24, 2, 64
 """Small, since on a CPU more games teach more than a larger network does."""
 FLAT_CHANNELS = 128
 """For a game with no board, where each convolution comes down to a dense layer."""
@@ -36,20 +36,21 @@ class BoardNetwork:
             ((rules.actions + 1, HIDDEN), 0.0),
             *[((1, channels), 0.0)] * rules.moves_are_cells,
         ]
-        self.weights: list[Tensor] = []
+        # A bias for each cell tells the convolutions where on the board they are.
+        self.weights = [torch.zeros(*rules.shape[1:], channels, requires_grad=True)]
         for shape, gain in layers:
             weight = gain * torch.randn(shape, generator=generator) / math.prod(shape[1:]) ** 0.5
             self.weights += [weight.requires_grad_(), torch.zeros(shape[0], requires_grad=True)]
 
     def __call__(self, positions: Tensor) -> tuple[Tensor, Tensor]:
         """Logits (B, actions), and values (B,) from -1 to 1 for the player to move."""
-        layers = zip(self.weights[::2], self.weights[1::2], strict=True)
+        layers = zip(self.weights[1::2], self.weights[2::2], strict=True)
 
         def convolve(planes: Tensor) -> Tensor:
             weight, bias = next(layers)
             return conv2d(planes, weight.permute(0, 3, 1, 2), bias, padding=weight.shape[1] // 2)
 
-        x = convolve(self._planes(positions)).relu_()
+        x = convolve(self._planes(positions)).add_(self.weights[0].permute(2, 0, 1)).relu_()
         for _ in range(BLOCKS):
             x = convolve(convolve(x).relu_()).add_(x).relu_()
         cells = x.permute(0, 2, 3, 1).flatten(1, 2)

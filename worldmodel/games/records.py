@@ -20,6 +20,7 @@ MOST_BYTES = 4 * 10**9
 """Of examples in memory."""
 _WORD = re.compile(r"""(?:\([^()]*\)|[^\s,;|"'\[\]])+""")
 """Brackets keep a name such as x(1,2) whole."""
+_GAP = re.compile(r"(?:^|[,;]) *[,;] *([^\s,;]+)")
 
 
 def read_games(source: Any, rules: Rules) -> tuple[Examples, int]:
@@ -55,11 +56,16 @@ def _games_in(path: Path, rules: Rules) -> Iterator[tuple[str, list[str]]]:
     try:
         with path.open(encoding="utf-8-sig") as file:
             for number, line in enumerate(file, 1):
-                if not (words := _WORD.findall(line)) or words[0].startswith("#"):
+                if not (words := _WORD.findall(line)) or words[0] == "#":
                     continue
                 # A first game with a mistake in it must not pass for a heading.
-                begun |= words[0].isdecimal() or read_move(start, words[0]) is not None
-                begun |= 2 * sum(map(str.isdecimal, words)) > len(words)
+                numbers = [word.removesuffix(".0").isdecimal() for word in words]
+                begun |= numbers[0] or read_move(start, words[0]) is not None
+                begun |= 2 * sum(numbers) > len(words)
+                if begun and (gap := _GAP.search(line)) and gap[1] not in RESULTS:
+                    raise DataError(
+                        f"line {number} of {path.name}: a cell is empty before {gap[1]!r}"
+                    )
                 if begun:
                     yield f"line {number} of {path.name}", words
                 else:

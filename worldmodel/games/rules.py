@@ -99,7 +99,7 @@ def batch(states: Iterable[State]) -> np.ndarray:
 
 def read_move(state: State, word: str) -> int | None:
     """The legal move that a number stands for, or a name such as `B c3`, or its last word."""
-    legal, word = state.legal_actions(), word.strip().lower()
+    legal, word = state.legal_actions(), word.strip().lower().removesuffix(".0")
     if word.isdecimal():
         return next((move for move in legal if str(move) == (word.lstrip("0") or "0")), None)
     names = {move: state.action_to_string(move).lower() for move in legal}

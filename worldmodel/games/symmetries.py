@@ -6,7 +6,7 @@ import numpy as np
 
 from worldmodel.games.rules import Rules
 
-TRIAL_GAMES = 50
+TRIAL_MOVES, FEWEST_GAMES = 2000, 6
 
 
 class Symmetries(NamedTuple):
@@ -41,13 +41,12 @@ def find_symmetries(rules: Rules) -> Symmetries:
 def _holds(rules: Rules, order: np.ndarray, moves: np.ndarray) -> bool:
     """Whether random games and their images agree in every position, legal move and result."""
     rng = np.random.default_rng(0)
-    for _ in range(TRIAL_GAMES):
+    for _ in range(max(TRIAL_MOVES // rules.longest, FEWEST_GAMES)):
         state, image = pair = rules.start(rng), rules.start(rng)
         while not (state.is_terminal() or image.is_terminal()):
             positions, allowed = rules.positions(pair), rules.allowed(pair)
-            if (positions[0, order] != positions[1]).any() or (
-                allowed[0, moves] != allowed[1]
-            ).any():
+            same = positions[0, order] == positions[1], allowed[0, moves] == allowed[1]
+            if not all(map(np.all, same)):
                 return False
             legal = image.legal_actions()
             move = legal[rng.integers(len(legal))]

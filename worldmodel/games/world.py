@@ -15,7 +15,7 @@ CHUNK = 128
 class GameWorld:
     """It remembers what the network said of each position, so make a new one after learning."""
 
-    least_spread = win = 1.0
+    least_spread, win, recurs = 0.5, 1.0, False
 
     def __init__(self, network: BoardNetwork, rng: np.random.Generator) -> None:
         self.network, self.rules, self.rng = network, network.rules, rng

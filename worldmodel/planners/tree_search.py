@@ -107,7 +107,8 @@ class _Imagined:
 
     def __post_init__(self) -> None:
         self.task = self.planner.task
-        self.draws = DRAWS if math.isfinite(self.task.states.count) else 1
+        self.recurs = math.isfinite(self.task.states.count)
+        self.draws = DRAWS if self.recurs else 1
         self.least_spread = 0.05 * (self.planner.critic.unit or 1.0)
 
     def join(self, states: np.ndarray, masks: np.ndarray) -> np.ndarray:

@@ -71,7 +71,9 @@ class _Forest:
         self.nodes, self.edges = np.zeros(room, NODE), np.zeros(0, EDGE)
         self._states = np.empty((room, *roots.shape[1:]), roots.dtype)
         self._states[: len(roots)], self.nodes["parent"][: len(roots)] = roots, NONE
+        self.nodes["root"][: len(roots)] = np.arange(len(roots))
         self._node_count, self._edge_count = len(roots), 0
+        self._firsts: dict[tuple[int, int], int] = {}
         self._open(np.arange(len(roots)), logits, values)
 
     def expand(self, leaves: np.ndarray) -> None:
@@ -86,7 +88,20 @@ class _Forest:
         self._states[size : self._node_count] = states[new]
         going = size + np.flatnonzero(~self.nodes["proven"][size : self._node_count])
         if len(going):
-            self._open(going, *self.world.judge(self._states[going]))
+            logits, values = self.world.judge(self._states[going])
+            self._open(going, logits, self._recall(going, values) if self.world.recurs else values)
+
+    def _recall(self, new: np.ndarray, values: np.ndarray) -> np.ndarray:
+        """A state that its tree has met before starts from the best-searched value that it has.
+
+        Depth grows only as the logarithm of simulations, and this lets a tree see beyond it.
+        """
+        nodes = self.nodes
+        names = zip(nodes["root"][new].tolist(), nodes["key"][new].tolist(), strict=True)
+        nodes["twin"][new] = firsts = [*map(self._firsts.setdefault, names, new.tolist())]
+        nodes["expert"][new] = new
+        experts = nodes["expert"][firsts]
+        return np.where(nodes["visits"][experts] > 0, nodes["value"][experts], values)
 
     def _open(self, owners: np.ndarray, logits: np.ndarray, values: np.ndarray) -> None:
         needed = self._edge_count + np.count_nonzero(logits != -np.inf)

@@ -18,6 +18,9 @@ NODE = np.dtype(
         ("value", "f8"),
         ("parent", "i4"),  # an edge
         ("sibling", "i4"),
+        ("root", "i4"),
+        ("twin", "i4"),  # the first node of the same state, or 0 if states are not told apart
+        ("expert", "i4"),  # of a first node: the twin with most visits
         ("start", "i4"),  # of its edges
         ("stop", "i4"),
         ("draws", "i4"),
@@ -67,6 +70,7 @@ def add_outcomes(
             node = nodes[at]
             node.key, node.discount, node.proven = keys[row], discounts[row], discounts[row] == 0
             node.parent, node.sibling, edge.child = source, edge.child, at
+            node.root = nodes[edge.owner].root
         node = nodes[at]
         edge.draws += 1
         node.draws += 1
@@ -116,8 +120,11 @@ def back_up(
                 edge.q += share * (outcome.reward + outcome.discount * outcome.value)
                 child = outcome.sibling
             edge.proven = certain and nodes[edge.child].proven
-            _revalue(nodes[edge.owner], edges, win)
-            at = nodes[edge.owner].parent
+            node = nodes[edge.owner]
+            _revalue(node, edges, win)
+            if node.twin and node.visits > nodes[nodes[node.twin].expert].visits:
+                nodes[node.twin].expert = edge.owner
+            at = node.parent
 
 
 @njit(cache=True)

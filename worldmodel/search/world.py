@@ -30,6 +30,8 @@ class World(Protocol):
 
     draws: int
     """How many outcomes to sample from a step at a time, or 0 if no step involves chance."""
+    recurs: bool
+    """Whether states come up again, and have the same key wherever they do."""
     least_spread: float
     """Actions are compared on the scale of their spread in value, but on no finer one than this."""
     win: float
