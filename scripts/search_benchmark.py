@@ -45,15 +45,6 @@ def random_mdps() -> dict:
     }
 
 
-def cartpole() -> dict:
-    results = {}
-    for seed in range(3):
-        run = train("CartPole-v1", "neural+tree-search", steps=1000, seed=seed)
-        mean = wm.evaluate(run.agent, "CartPole-v1", episodes=10).mean
-        results[f"seed {seed}"] = {**cost(run), "return": mean}
-    return results
-
-
 def tic_tac_toe() -> dict:
     def losses(agent: Player) -> dict:
         lines = every_line(agent)
@@ -128,7 +119,6 @@ def speed(network: BoardNetwork, simulations: int = 100) -> dict:
 
 PARTS = {
     "random-mdps": random_mdps,
-    "cartpole": cartpole,
     "tic-tac-toe": tic_tac_toe,
     "connect-four": lambda: contest("connect_four", 650_000, "mcts:1000"),
     "go": lambda: contest("go(board_size=5,komi=7.5)", 100_000, "mcts:500"),

@@ -68,3 +68,47 @@ def test_a_chance_ending_keeps_its_odds_and_its_own_reward(step):
     _, reward, ended, *_ = risky[0]
     assert (reward[ended] == -50).all()
     assert reward[~ended].mean() == pytest.approx(2.25, abs=0.15)
+
+
+def test_only_noise_far_above_the_usual_is_a_jolt():
+    rng = np.random.default_rng(0)
+    state = rng.uniform(-1, 1, (1000, 1))
+    model = fitted_to(state, state + rng.normal(0, np.where(state > 0.6, 0.5, 0.02)), state[:, 0])
+    assert imagine(model, 0.0).jolt.max() == 0
+    assert imagine(model, 0.9).jolt.min() > 0.2
+
+
+def test_flags_stay_whole_and_a_crossed_bound_is_no_wall():
+    rng = np.random.default_rng(0)
+    state = np.column_stack([rng.uniform(0, 3, 300), rng.integers(2, size=300)])
+    following = np.column_stack([state[:, 0] + 0.1, rng.integers(2, size=300)])
+    seen = imagine(fitted_to(state, following, state[:, 0], bound=1.0), 2.0, 1.0).observation
+    assert seen[:, 0].mean() == pytest.approx(2.1, abs=0.05)
+    assert set(seen[:, 1].tolist()) == {0, 1}
+
+
+@pytest.mark.parametrize("pays_for_progress", [True, False])
+def test_a_reward_for_progress_is_told_from_one_for_being_there(pays_for_progress):
+    rng = np.random.default_rng(0)
+    state = rng.uniform(-1, 1, (1200, 1))
+    following = state + rng.normal(0, 0.1, state.shape)
+    reward = -(following[:, 0] ** 2) + pays_for_progress * state[:, 0] ** 2
+    model = fitted_to(state, following, reward)
+    step = imagine(model, 0.5)
+    truth = -(step.observation[:, 0] ** 2) + pays_for_progress * 0.25
+    assert model.progress.explains == pays_for_progress
+    assert (step.reward - truth).abs().mean() < 0.02
+
+
+def fitted_to(state, following, reward, bound=np.inf):
+    (size, width), never = state.shape, np.zeros(len(state), bool)
+    layout = Layout(np.full(width, -bound), np.full(width, bound), np.zeros(width, bool))
+    model = NeuralModel(wm.Task(History(layout, Layout.of_categories(1))))
+    action, masks = np.zeros((size, 1)), np.ones((size, 1), bool)
+    model.fit(Transitions(state, action, reward, following, never, never, ~never, masks, masks))
+    return model
+
+
+def imagine(model, *state):
+    states = torch.tensor([state], dtype=torch.float64).repeat(500, 1)
+    return model.step(states, 0 * states[:, :1], model.task.generator("test"))

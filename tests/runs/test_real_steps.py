@@ -9,7 +9,7 @@ from toys import QUICK, Toy
 
 import worldmodel as wm
 from worldmodel.errors import EnvError, SettingsError
-from worldmodel.experiments import training
+from worldmodel.experiments import driving
 from worldmodel.experiments.curves import reason_to_stop
 
 
@@ -80,7 +80,7 @@ def test_a_run_stops_on_its_target_with_the_agent_that_was_evaluated(env):
 
 
 def test_a_run_stops_at_the_cap(monkeypatch):
-    monkeypatch.setattr(training, "MOST_STEPS", 80)
+    monkeypatch.setattr(driving, "MOST_STEPS", 80)
     run = wm.train(Toy, "random", eval_episodes=1)
     assert (run.stopped, run.curve[-1].steps) == ("reached the cap of 80 steps", 80)
 

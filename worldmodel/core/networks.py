@@ -133,7 +133,10 @@ class Adam:
 
     def descend(self, loss: Tensor, rate: float, prior: float = 0.0) -> None:
         """One step down `loss` + `prior` / 2 × the squared weights."""
-        slopes = [slope.contiguous() for slope in torch.autograd.grad(loss, self.weights)]
+        self.step(torch.autograd.grad(loss, self.weights), rate, prior)
+
+    def step(self, slopes: Sequence[Tensor], rate: float, prior: float = 0.0) -> None:
+        slopes = [slope.contiguous() for slope in slopes]
         torch._foreach_add_(self._counts, 1)
         moments: Any = self._means, self._squares, [], self._counts
         with torch.no_grad():

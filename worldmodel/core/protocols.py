@@ -65,6 +65,8 @@ class Prediction(NamedTuple):
     """(B, mask width), bool: the actions allowed next. None allows them all."""
     doubt: Tensor | None = None
     """(B,): the model's ignorance, from 0 (sure) to about 1 (a guess). None is sure."""
+    jolt: Tensor | None = None
+    """(B,): the variance of any noise far above the usual, in the observation's own spread."""
 
 
 @runtime_checkable

@@ -1,5 +1,6 @@
 """What both kinds of curiosity share: a second policy, trained in the model to seek a bonus."""
 
+import math
 from abc import ABC, abstractmethod
 from dataclasses import replace
 
@@ -10,6 +11,7 @@ from torch import Tensor
 from worldmodel.core.protocols import Model, Prediction, Task
 from worldmodel.core.replay import Replay
 from worldmodel.core.transitions import Transitions
+from worldmodel.curiosity.symptoms import hoped_for_ending, stalled
 from worldmodel.learners.critic import reward_scale
 from worldmodel.models.rewarded import Rewarded
 from worldmodel.planners.agent import MakePlanner
@@ -23,19 +25,20 @@ class Seeker(ABC):
     """Gathers only while the task's own policy has nothing to go on, so dense rewards pay little.
 
     It takes a whole round while rewards say nothing about where to go, and a third of one when
-    returns have stalled. While every ending is punished, it mixes random actions into two thirds
-    of a round: a policy that has only ever crashed would otherwise hover, and never learn to land.
+    returns have stalled. While endings are only feared, it takes two thirds, and tries them out.
     """
 
-    persists: tuple[str, ...] = ("planner", "generator", "until", "_weight", "rng", "_jostle")
+    persists: tuple[str, ...] = (
+        *("planner", "generator", "rng", "until"),
+        *("_weight", "_hope", "_jostle"),
+    )
 
     def __init__(self, task: Task, model: Model, make_planner: MakePlanner) -> None:
         self.task, self.model, self.generator = task, model, task.generator("curiosity")
         bold = replace(task, seed=task.seed + 2**32, caution=0.0, effort=task.effort * 0.7)
         self.planner = make_planner(bold, Rewarded(model, self._reward))
-        self.until = self._weight = 0.0
-        self.rng, self._jostle = task.rng("seeker"), np.zeros(2)
-        """Until when random actions are mixed in, and their present share."""
+        self.rng, self.until = task.rng("seeker"), 0.0
+        self._weight, self._hope, self._jostle = 0.0, np.nan, 0.0
 
     @abstractmethod
     def prepare(self, data: Transitions[np.ndarray]) -> np.ndarray:
@@ -45,27 +48,39 @@ class Seeker(ABC):
     def bonus(self, states: Tensor, actions: Tensor, step: Prediction) -> Tensor: ...
 
     def study(self, data: Transitions[np.ndarray]) -> None:
-        size = len(data.reward)
-        self.until = np.inf if self._aimless(data) else 1.1 * size if _stalled(data) else 0.0
-        if self.until < np.inf and _punished(data):
-            self.until, self._jostle[0] = 0.0, 1.2 * size
+        aimless, hope = self._aimless(data), hoped_for_ending(data, self.task.gamma)
+        self._hope, self._jostle = np.nan if aimless or hope is None else hope, 0.0
+        share = np.inf if aimless else 1.2 if self._hopeful else 1.1 if stalled(data) else 0.0
+        self.until = share * len(data.reward)
         if self.until:
             typical = self.prepare(data)
             # Where rewards do mean something, they keep the search from being reckless.
             worth = np.sqrt(np.mean(typical**2)) / reward_scale(data, self.task.gamma)[1]
-            self._weight = 0.0 if self.until == np.inf else float(worth)
-            self.planner.plan(data._replace(reward=typical + self._weight * data.reward))
+            self._weight = 0.0 if aimless else float(worth) or 1.0
+            real = self._blend(*map(self.task.tensor, (typical, data.reward, data.terminated)))
+            self.planner.plan(data._replace(reward=real.cpu().numpy()))
+
+    @property
+    def _hopeful(self) -> bool:
+        return not math.isnan(self._hope)
 
     def _reward(self, states: Tensor, actions: Tensor, step: Prediction) -> Tensor:
-        return self.bonus(states, actions, step) + self._weight * step.reward
+        return self._blend(self.bonus(states, actions, step), step.reward, step.terminated)
+
+    def _blend(self, bonus: Tensor, reward: Tensor, ended: Tensor) -> Tensor:
+        if self._hopeful:
+            return self._weight * torch.where(ended, reward.clamp(min=self._hope), reward)
+        return bonus + self._weight * reward
 
     def steer(self, replay: Replay, state: np.ndarray, mask: np.ndarray) -> np.ndarray | None:
-        if len(replay) < self._jostle[0]:
+        if len(replay) >= self.until:
+            return None
+        if self._hopeful:  # spells of random actions vary the ways in which an ending is met
             if self.rng.random() < 1 / SPELL:
-                self._jostle[1] = self.rng.uniform(0.3, 0.9)
-            if self.rng.random() < self._jostle[1]:
+                self._jostle = self.rng.uniform(-0.8, 0.8)
+            if self.rng.random() < self._jostle:
                 return self.task.actions.sample(self.rng, mask)
-        return self.planner.act(state, mask, True) if len(replay) < self.until else None
+        return self.planner.act(state, mask, True)
 
     def _aimless(self, data: Transitions[np.ndarray]) -> bool:
         """Whether every state has been worth the same: rewards follow from the action at most."""
@@ -78,27 +93,3 @@ class Seeker(ABC):
         # The reward model is never exact, so a real outlier must also be ruled out.
         ordinary = np.ptp(data.reward) < 10 * data.reward.std()
         return ordinary and (here.reward - elsewhere.reward).var().item() < 0.05 * data.reward.var()
-
-
-def _punished(data: Transitions[np.ndarray]) -> bool:
-    """Whether every ending in the later half of the steps cost far more than ordinary steps do."""
-    later = slice(len(data.reward) // 2, None)
-    rewards, ended = data.reward[later], data.terminated[later]
-    if ended.all() or not ended.any():
-        return False
-    return bool(rewards[ended].max() < min(0, rewards[~ended].mean() - 3 * rewards[~ended].std()))
-
-
-def _stalled(data: Transitions[np.ndarray]) -> bool:
-    """Whether the later half of the steps did no better than the quarter before it."""
-    size, ends = len(data.first), np.flatnonzero(data.terminated | data.truncated)
-    starts = np.maximum.accumulate(np.arange(size) * data.first)[ends]
-    totals = np.append(0, data.reward.cumsum())
-    returns = totals[ends + 1] - totals[starts]
-    before, late = returns[(size / 4 <= ends) & (ends < size / 2)], returns[ends >= size / 2]
-    if len(before) < 2 or len(late) < 4:
-        return False
-    return bool(
-        np.median(late) <= np.median(before) + late.std() / 4
-        and late.max() <= returns[ends < size / 2].max()
-    )

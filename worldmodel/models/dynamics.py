@@ -6,9 +6,10 @@ import numpy as np
 import torch
 from torch import Tensor
 
-from worldmodel.core.features import Features, gumbel_like
+from worldmodel.core.features import Features, gumbel_like, spread
 from worldmodel.core.networks import MLP, Adam
 from worldmodel.core.protocols import Task
+from worldmodel.core.spaces import beyond
 from worldmodel.models.noise import Noise
 
 MEMBERS = 4
@@ -35,7 +36,7 @@ class Dynamics:
 
     persists = (
         *("members", "noise", "changes", "adam"),
-        *("middle", "reach", "low", "high", "whole", "rounds"),
+        *("middle", "reach", "low", "high", "whole", "rounds", "weight"),
     )
 
     def __init__(self, task: Task, inputs: int, generator: torch.Generator) -> None:
@@ -49,6 +50,8 @@ class Dynamics:
         self.low, self.high = task.tensor(layout.low), task.tensor(layout.high)
         self.middle, self.reach = torch.zeros_like(self.low), torch.ones_like(self.low)
         self.whole, self.rounds = task.tensor(layout.whole), False
+        self.weight = torch.zeros(layout.numbers, device=task.device)
+        """From a variance in scaled changes to one in scaled observations."""
         self._member = torch.arange(MEMBERS, device=task.device)[:, None]
         self._is_number = torch.arange(layout.width, device=task.device) < layout.numbers
 
@@ -59,12 +62,16 @@ class Dynamics:
         margin = (high - low) * MARGIN
         self.middle = tensor((low + high) / 2)
         self.reach = tensor(np.where(low < high, (high - low) / 2, np.inf))
-        self.low = tensor(np.maximum(low - margin, self.layout.low))
-        self.high = tensor(np.minimum(high + margin, self.layout.high))
+        # A bound that real observations have crossed is no wall.
+        floor = np.where(beyond(self.layout, low), -np.inf, self.layout.low)
+        ceiling = np.where(beyond(self.layout, high), np.inf, self.layout.high)
+        self.low = tensor(np.maximum(low - margin, floor))
+        self.high = tensor(np.minimum(high + margin, ceiling))
         # Flags and counts often come as floats. Left to drift, they would be unlike any data.
         whole = self.layout.whole | (seen == seen.round()).all(axis=0)
         self.whole, self.rounds = tensor(whole), bool(whole.any())
         self.changes.fit((next_observations - observations)[:, : self.numbers])
+        self.weight = (self.changes.scale / tensor(spread(seen))).square().float()
 
     def targets(self, observations: Tensor, next_observations: Tensor) -> Tensor:
         return self.changes(next_observations - observations * self._is_number)
@@ -114,8 +121,8 @@ class Dynamics:
 
     def sample(
         self, inputs: Tensor, observations: Tensor, generator: torch.Generator
-    ) -> tuple[Tensor, Tensor]:
-        """Next observations, each from a random member, and the doubt about each."""
+    ) -> tuple[Tensor, Tensor, Tensor]:
+        """Next observations, each from a random member, with their doubt and their jolt."""
         outputs, numbers = self.members(inputs), self.numbers
         draws = torch.randint(2**31, (2, len(inputs)), generator=generator, device=inputs.device)
         drawn = self._one_member_each(outputs, draws[0])
@@ -127,7 +134,8 @@ class Dynamics:
         moved = following[:, :numbers].add_(observations[:, :numbers]).clamp_(self.low, self.high)
         if self.rounds:
             moved.copy_(torch.where(self.whole, moved.round(), moved))
-        return following, self._doubt(outputs, deviation, moved)
+        jolt = self.noise.excess(deviation) @ self.weight
+        return following, self._doubt(outputs, deviation, moved), jolt
 
     def _doubt(self, outputs: Tensor, deviation: Tensor, numbers: Tensor) -> Tensor:
         """How far the members differ beyond the noise, and how far the data was left behind."""

@@ -113,10 +113,10 @@ class NeuralModel:
     @torch.no_grad()
     def step(self, states: Tensor, actions: Tensor, generator: torch.Generator) -> Prediction:
         inputs, before = self.inputs(states, actions), self.task.history.latest(states)
-        after, doubt = self.dynamics.sample(inputs, before, generator)
+        after, doubt, jolt = self.dynamics.sample(inputs, before, generator)
         reward, ended, mask = self.outcomes.sample(
             self._whole_step(inputs, before, after), generator
         )
         if self.progress.explains:
             reward = reward + ~ended * self.progress(self.seen(before), self.seen(after))
-        return Prediction(after, reward, ended, mask, doubt)
+        return Prediction(after, reward, ended, mask, doubt, jolt)

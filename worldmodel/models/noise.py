@@ -18,11 +18,12 @@ class Noise:
     residuals on held-out data, since those on fitted data are too small.
     """
 
-    persists = ("network", "typical", "shocks", "loudness")
+    persists = ("network", "typical", "calm", "shocks", "loudness")
 
     def __init__(self, inputs: int, numbers: int, generator: torch.Generator) -> None:
         self.network = MLP([inputs, 32, 32, numbers], generator, smooth=True)
         self.typical = torch.ones(numbers, device=generator.device)
+        self.calm = self.typical.clone()
         self.shocks, self.loudness = self.typical.new_zeros(1, numbers), self.typical.new_zeros(1)
 
     def deviation(self, inputs: Tensor) -> Tensor:
@@ -35,8 +36,13 @@ class Noise:
     def keep(self, inputs: Tensor, residuals: Tensor) -> None:
         deviation = self.deviation(inputs)
         self.typical = residuals.square().mean(0).sqrt() + LEAST
+        self.calm = deviation.median(0).values
         self.loudness, order = deviation.log().sum(1).sort()
         self.shocks = (residuals / deviation)[order].clamp(-WILDEST, WILDEST)
+
+    def excess(self, deviation: Tensor) -> Tensor:
+        """The variance beyond three times the usual deviation."""
+        return (deviation.square() - 9 * self.calm.square()).clamp_(min=0)
 
     def sample(self, deviation: Tensor, luck: Tensor) -> Tensor:
         """One draw for each row, picked by the large random integers in `luck`."""

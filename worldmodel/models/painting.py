@@ -38,7 +38,7 @@ class Shades:
     """A picture: each pixel has a new shade, and a gate that lets it replace the old one."""
 
     outputs = 2
-    drift = 0.75
+    drift = 0.5
 
     def paint(self, outputs: Tensor, before: Tensor) -> Tensor:
         shade, gate = outputs.chunk(2, -1)

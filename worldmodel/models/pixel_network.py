@@ -55,6 +55,7 @@ class PixelNetwork:
         shapes = {
             "stem": ((CHANNELS, size), 1.5),
             "told": ((CHANNELS, context), 0.5),
+            "gated": ((CHANNELS, context), 0.5),
             "near": (kernel, 1.0),
             "relay": ((RELAYED, CHANNELS), 1.0),
             "gather": ((OVERVIEW, relayed + CHANNELS + context), 0.7),
@@ -71,6 +72,12 @@ class PixelNetwork:
         self.weights = [weight for layer in self._layers.values() for weight in layer]
         self._depth = depth
 
+    def split_weights(self) -> tuple[list[Tensor], list[Tensor]]:
+        """The matrices of the hidden layers, and all else."""
+        ends = "told", "gated", "outcomes", "brushes"
+        hidden = [layer[0] for name, layer in self._layers.items() if name not in ends]
+        return hidden, [each for each in self.weights if not any(each is one for one in hidden)]
+
     def _for_each_future(self, name: str) -> list[Tensor]:
         parts = (weight.unflatten(0, (FUTURES + 1, -1)) for weight in self._layers[name])
         return [part[:1] + part[1:] for part in parts]
@@ -85,7 +92,11 @@ class PixelNetwork:
         overview = linear(torch.cat([relayed, _peaks(near), context], 1), *layers["gather"]).relu_()
         news = linear(overview, *layers["scatter"]).view(batch, rows, columns, RELAYED)
         everywhere = linear(overview, *layers["broadcast"])[..., None, None]
-        cells = (near + everywhere).add_(linear(news, *layers["heard"]).movedim(3, 1))
+        # A product, so that an action can choose among the moves that a thing might make.
+        gates = 1 + linear(context, *layers["gated"])[..., None, None]
+        cells = torch.addcmul(everywhere, near, gates).add_(
+            linear(news, *layers["heard"]).movedim(3, 1)
+        )
 
         for level in range(self._depth):
             skipped = stem if level == self._depth - 1 else near

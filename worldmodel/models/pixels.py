@@ -9,7 +9,7 @@ from torch import Tensor
 
 from worldmodel.core.acceleration import accelerated
 from worldmodel.core.features import Features, gumbel_like
-from worldmodel.core.networks import Adam
+from worldmodel.core.muon import Muon
 from worldmodel.core.protocols import Prediction, Task
 from worldmodel.core.senses import Sight
 from worldmodel.core.transitions import Transitions
@@ -21,8 +21,8 @@ from worldmodel.models.syllabus import Syllabus
 
 UPDATES = 1.8
 """A round, for each unit of the real steps to the power of 0.6."""
-RATE = 3e-3
-DECAY = 1e-5
+RATE = 5e-3
+DECAY = 0.05
 PROBES = 256
 CELLS_AT_ONCE = 12_800
 """More would spill out of a CPU's cache."""
@@ -45,7 +45,7 @@ class PixelModel:
     enough values to sum over, and the model is fitted by its exact likelihood.
     """
 
-    persists = ("sight", "network", "outcomes", "committee", "adam", "syllabus", "generator")
+    persists = ("sight", "network", "outcomes", "committee", "muon", "syllabus", "generator")
     input_size = OVERVIEW
 
     def __init__(self, task: Task) -> None:
@@ -65,7 +65,8 @@ class PixelModel:
         self._run = accelerated(self.network.__call__, task.device)
         cells = planes.rows * planes.columns
         self.committee = Committee(OVERVIEW, cells * planes.size, self.generator)
-        self.adam = Adam(self.network.weights + self.committee.members.weights)
+        hidden, others = self.network.split_weights()
+        self.muon = Muon(hidden, others + self.committee.members.weights)
         self.syllabus = Syllabus(self.generator)
         self._chunk = max(1, CELLS_AT_ONCE // cells) * (1 if task.device == "cpu" else 32)
 
@@ -128,7 +129,7 @@ class PixelModel:
             else:
                 batch = syllabus.draw(real)
             pace = min(1, (done + 1) / 10, 2 * (1 - done / updates))
-            self.adam.descend(loss, RATE * pace, prior=DECAY)
+            self.muon.descend(loss, RATE * pace, DECAY)
 
     @torch.no_grad()
     def _follow(self, steps: Transitions[Tensor], verdict: Verdict) -> Tensor:

@@ -9,25 +9,22 @@ from torch import Tensor
 
 from worldmodel.core.album import pick
 from worldmodel.core.layout import Layout
-from worldmodel.core.protocols import Learner, Model, Prediction, Task, act_once
+from worldmodel.core.protocols import Learner, Model, Task, act_once
 from worldmodel.core.transitions import Transitions
 from worldmodel.learners.actor_critic import ActorCritic
-from worldmodel.learners.critic import reward_scale
 from worldmodel.learners.deep_q import DeepQ
 from worldmodel.learners.q_table import QTable
 from worldmodel.learners.returns import lambda_returns
 from worldmodel.models.counts import CountModel
+from worldmodel.planners.caution import Caution
 
 MOST_LISTED_ACTIONS = 64
 """Beyond this many actions, an actor does better than a value for each."""
-DOUBT_PRICE = 1.5
-"""What a step of full doubt costs at first, in typical rewards."""
-WARY_ROUNDS = 8
-"""After these the price falls. Doubt that outlasts many rounds marks a place that is hard to
-model, such as a contact, and a policy that shunned it would never learn what is there."""
-SHORTEST_HORIZON = 6
 TRUST = 30.0
 """An imagined episode stops once its doubt adds up to this."""
+JOLTS = 0.5
+"""Or once its jolts do. At a contact, say, a model's noise stands in for what it cannot follow, and
+soon shakes a dream loose from anything real. Values there had better rest on real steps."""
 
 
 class Regimen(NamedTuple):
@@ -36,7 +33,7 @@ class Regimen(NamedTuple):
     steps: int
     """How far they all go between two lessons."""
     horizon: int
-    """The longest that one lasts."""
+    """The longest that one lasts. In short ones, values run high wherever the policy lingers."""
     noise: float
     """The usual share of random actions."""
     trace: float
@@ -48,16 +45,11 @@ class Regimen(NamedTuple):
     reuse: int = 32
     """How often a round shows the learner each real transition. Where the model is weakest, as at
     a contact, they keep the values true; much more often, and they would be learned by heart."""
-    reach: float = 150_000
-    """An episode lasts at most this over the number of real steps. The more ground real states
-    cover, the less a dream need stray from them, and the less the model's errors pile up."""
     epochs: int = 1
 
 
 FOR_NETWORKS = Regimen(256, 16, 100, noise=0.1, trace=0.8, batch=256, dreams=1.5)
-FOR_GRIDS = Regimen(
-    128, 8, 48, 0.1, 0.8, batch=128, dreams=0.04, growth=0.75, reuse=2, reach=np.inf, epochs=2
-)
+FOR_GRIDS = Regimen(128, 8, 48, 0.1, 0.8, batch=128, dreams=0.04, growth=0.75, reuse=2, epochs=2)
 FOR_PICTURES = FOR_GRIDS._replace(episodes=32, horizon=16, batch=64)
 FOR_TABLES = Regimen(1024, 1, 4, noise=1.0, trace=0.0, batch=1024, dreams=10.0)
 
@@ -77,28 +69,21 @@ class Dream(NamedTuple):
 class Imagination:
     """Episodes start from real states, and last while the model can be trusted."""
 
-    persists = ("learner", "generator", "price", "rounds")
+    persists = ("learner", "generator", "caution")
 
     def __init__(self, task: Task, model: Model, learner: Learner, regimen: Regimen) -> None:
         self.task, self.model, self.learner, self.regimen = task, model, learner, regimen
-        self.generator, self.price, self.rounds = task.generator("imagination"), 0.0, 0
+        self.generator, self.caution = task.generator("imagination"), Caution(task)
 
     def act(self, state: np.ndarray, mask: np.ndarray, explore: bool) -> np.ndarray:
         noise = self.regimen.noise / 10 if explore else 0.0
         return act_once(self.task, self.learner, state, mask, noise)
 
-    def cautious(self, step: Prediction) -> Tensor:
-        """The reward, less the price of doubt: a policy must not profit from the model's errors."""
-        return step.reward if step.doubt is None else step.reward - self.price * step.doubt
-
     def plan(self, data: Transitions[np.ndarray]) -> None:
         self.learner.calibrate(data)
-        self.rounds += 1
-        wariness = self.task.caution * max(0.05, 0.7 ** max(0, self.rounds - WARY_ROUNDS))
-        self.price = DOUBT_PRICE * wariness * reward_scale(data, self.task.gamma)[1]
+        self.caution.begin_round(data)
         real, regimen, size = data.map(self.task.tensor), self.regimen, len(data.reward)
         self._real, self._masked = real, not data.mask.all()
-        self._horizon = min(regimen.horizon, max(regimen.reach / size, SHORTEST_HORIZON))
         rows = self._draw(regimen.episodes)
         self._now = real.state[rows], real.mask[rows], torch.zeros_like(rows, dtype=torch.float)
         dreams = max(2, round(self.task.effort * regimen.dreams * size**regimen.growth))
@@ -130,11 +115,13 @@ class Imagination:
             step = self.model.step(states, actions, self.generator)
             following = self.task.history.push(states, actions, step.observation)
             masks = torch.ones_like(masks) if step.mask is None else step.mask
-            wear += 1 / self._horizon
+            wear += 1 / regimen.horizon
             if step.doubt is not None:
                 wear += step.doubt / TRUST
+            if step.jolt is not None:
+                wear += step.jolt / JOLTS
             over = step.terminated | (wear >= 1)
-            reward = self.cautious(step)
+            reward = self.caution.reward(step)
             steps.append(Dream(states, actions, reward, following, masks, step.terminated, over))
             rows = self._draw(len(over))
             states = pick(torch.cat([following, self._real.state[rows]]), own + len(own) * over)

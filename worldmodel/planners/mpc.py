@@ -61,7 +61,7 @@ class MPC:
                 center, deviation = elites[t].mean(0).expand(PLANS, -1), elites[t].std(0)[:numbers]
             actions = self._vary(center, deviation, masks, generator)
             step = self.model.step(states, actions, generator)
-            returns += weights * self.guide.cautious(step)
+            returns += weights * self.guide.caution.reward(step)
             weights *= self.task.gamma * ~step.terminated
             states, masks = self.task.history.push(states, actions, step.observation), step.mask
             plan.append(self.features(actions))

@@ -12,9 +12,9 @@ from worldmodel.core.grids import Choices
 from worldmodel.core.networks import MLP, Adam
 from worldmodel.core.protocols import Model, Task
 from worldmodel.core.transitions import Transitions
-from worldmodel.learners.critic import Critic, reward_scale
+from worldmodel.learners.critic import Critic
 from worldmodel.learners.returns import lambda_returns
-from worldmodel.planners.imagination import DOUBT_PRICE
+from worldmodel.planners.caution import Caution
 from worldmodel.search import Judgement, Steps, search
 from worldmodel.search.losses import policy_loss
 
@@ -34,7 +34,7 @@ DRAWS = 4
 class TreeSearch:
     """Continuous actions are offered at a few levels. `simulations` may be changed at any time."""
 
-    persists = ("features", "policy", "adam", "critic", "price", "rng", "generator")
+    persists = ("features", "policy", "adam", "critic", "caution", "rng", "generator")
 
     def __init__(self, task: Task, model: Model) -> None:
         self.task, self.model, self.choices = task, model, Choices(task.actions)
@@ -43,7 +43,7 @@ class TreeSearch:
         sizes = [task.states.features, HIDDEN, HIDDEN]
         self.policy = MLP([*sizes, len(self.choices)], self.generator)
         self.critic = Critic(MLP([*sizes, 1], self.generator), task.gamma, lag=0)
-        self.adam, self.price = Adam(self.policy.weights), 0.0
+        self.adam, self.caution = Adam(self.policy.weights), Caution(task)
         # However many actions there are, each search can afford to compare a few of them twice.
         breadth = min(max(len(self.choices) // 3, 1), 4)
         self.simulations, self._practice = SIMULATIONS * breadth, PRACTICE_SIMULATIONS * breadth
@@ -58,7 +58,7 @@ class TreeSearch:
     def plan(self, data: Transitions[np.ndarray]) -> None:
         self.features.fit(data.state)
         self.critic.calibrate(data)
-        self.price = DOUBT_PRICE * self.task.caution * reward_scale(data, self.task.gamma)[1]
+        self.caution.begin_round(data)
         world = _Imagined(self, self.generator)
         starts = world.join(data.state, data.mask)
         states = self.rng.choice(starts, EPISODES)
@@ -123,7 +123,7 @@ class _Imagined:
         before = task.tensor(states[:, : task.states.width])
         chosen = task.tensor(planner.choices.vectors[actions])
         step = planner.model.step(before, chosen, self.generator)
-        rewards = step.reward if step.doubt is None else step.reward - planner.price * step.doubt
+        rewards = planner.caution.reward(step)
         masks = np.ones((len(states), 0), bool) if step.mask is None else step.mask.cpu().numpy()
         masks = masks | ~masks.any(1, keepdims=True)  # a model may wrongly allow nothing
         after = self.join(task.history.push(before, chosen, step.observation).cpu().numpy(), masks)
