@@ -39,4 +39,4 @@ def hoped_for_ending(data: Transitions[np.ndarray], gamma: float) -> float | Non
         return None
     lasting = min(0.0, float(np.quantile(going, 0.9)) / (1 - gamma))
     penalty = lasting - float(np.quantile(endings, 0.75))
-    return lasting + penalty / 2 if penalty > 3 * going.std() else None
+    return lasting + penalty / 2 if penalty > max(3 * going.std(), -lasting / 10) else None

@@ -13,7 +13,7 @@ from worldmodel.core.muon import Muon
 from worldmodel.core.protocols import Prediction, Task
 from worldmodel.core.senses import Sight
 from worldmodel.core.transitions import Transitions
-from worldmodel.models.committee import Committee
+from worldmodel.models.familiarity import Familiarity
 from worldmodel.models.painting import Bits, Shades
 from worldmodel.models.pixel_network import OVERVIEW, PixelNetwork, Understanding
 from worldmodel.models.pixel_outcomes import CHANCE, PixelOutcomes
@@ -23,7 +23,7 @@ UPDATES = 1.8
 """A round, for each unit of the real steps to the power of 0.6."""
 RATE = 5e-3
 DECAY = 0.05
-PROBES = 256
+PROBES = 1024
 CELLS_AT_ONCE = 12_800
 """More would spill out of a CPU's cache."""
 
@@ -45,7 +45,7 @@ class PixelModel:
     enough values to sum over, and the model is fitted by its exact likelihood.
     """
 
-    persists = ("sight", "network", "outcomes", "committee", "muon", "syllabus", "generator")
+    persists = ("sight", "network", "outcomes", "familiarity", "muon", "syllabus", "generator")
     input_size = OVERVIEW
 
     def __init__(self, task: Task) -> None:
@@ -63,12 +63,12 @@ class PixelModel:
             generator=self.generator,
         )
         self._run = accelerated(self.network.__call__, task.device)
-        cells = planes.rows * planes.columns
-        self.committee = Committee(OVERVIEW, cells * planes.size, self.generator)
-        hidden, others = self.network.split_weights()
-        self.muon = Muon(hidden, others + self.committee.members.weights)
+        self.familiarity = Familiarity(OVERVIEW, task.device)
+        self.muon = Muon(*self.network.split_weights())
         self.syllabus = Syllabus(self.generator)
-        self._chunk = max(1, CELLS_AT_ONCE // cells) * (1 if task.device == "cpu" else 32)
+        self._chunk = max(1, CELLS_AT_ONCE // (planes.rows * planes.columns)) * (
+            1 if task.device == "cpu" else 32
+        )
 
     def _understand(self, states: Tensor, actions: Tensor) -> tuple[Understanding, Tensor]:
         """Also returns the latest frame, as the painter takes it."""
@@ -107,8 +107,9 @@ class PixelModel:
             self.syllabus.add(self._losses(data.map(itemgetter(slice(known, None)))))
         real = self._prepare(data)
         self._train(real, round(self.task.effort * (20 + UPDATES * size**0.6)) + 1)
-        rows = torch.randint(size, (PROBES,), generator=self.generator, device=self.task.device)
-        self.committee.calibrate(self.inputs(real.state[rows], real.action[rows]))
+        probes = min(PROBES, 4 * size)
+        rows = torch.randint(size, (probes,), generator=self.generator, device=self.task.device)
+        self.familiarity.fit(self.inputs(real.state[rows], real.action[rows]))
         return self._error(real)
 
     def _prepare(self, data: Transitions[np.ndarray]) -> Transitions[Tensor]:
@@ -121,9 +122,7 @@ class PixelModel:
             steps = real.map(itemgetter(batch.rows))._replace(state=batch.states)
             verdict = self._judge(steps)
             syllabus.note(batch, verdict.losses.detach())
-            overview, change = verdict.understanding.overview, verdict.after - verdict.before
             loss = (verdict.losses * batch.weights).mean()
-            loss = loss + self.committee.loss(overview, change, batch.rows)
             if drift:  # the model learns to mend its own frames, before their flaws can grow
                 batch = syllabus.carry_on(real, batch, self._follow(steps, verdict), drift)
             else:
@@ -173,7 +172,7 @@ class PixelModel:
         futures = (chances + gumbel_like(chances, generator)).argmax(1)
         outcomes = _of_future(understanding.outcomes, futures)
         seen = self._observe(states, self._paint(understanding, before, futures), outcomes)
-        doubt = self.committee.doubt(understanding.overview)
+        doubt = self.familiarity.doubt(understanding.overview)
         return Prediction(seen, *self.outcomes.sample(outcomes, generator), doubt)
 
 
