@@ -48,7 +48,7 @@ def forecast(run: wm.Run) -> tuple[np.ndarray, np.ndarray]:
     return predicted.numpy(), losses_ahead(agent.model.losses(fresh), fresh.first)
 
 
-def main(seeds: int = 5, steps: int = 3000, television_steps: int = 600, effort: float = 1.0):
+def main(seeds: int = 5, steps: int = 3000, television_steps: int = 1000, effort: float = 1.0):
     figure = Figure((12, 6), layout="constrained")
     top, bottom = figure.subfigures(2)
     maps, (losses, corridor) = top.subplots(1, 4, sharey=True), bottom.subplots(1, 2)

@@ -17,6 +17,8 @@ from worldmodel.models.rewarded import Rewarded
 from worldmodel.planners.agent import MakePlanner
 
 PROBES = 1024
+LEAST_FOUND = 0.03
+"""A bonus on fewer of the imagined steps than this is nothing to steer by."""
 SPELL = 100
 """About how many steps one share of random actions lasts."""
 
@@ -39,6 +41,7 @@ class Seeker(ABC):
         self.planner = make_planner(bold, Rewarded(model, self._reward))
         self.rng, self.until = task.rng("seeker"), 0.0
         self._weight, self._hope, self._jostle = 0.0, np.nan, 0.0
+        self._finds: list[Tensor] | None = None
 
     @abstractmethod
     def prepare(self, data: Transitions[np.ndarray]) -> np.ndarray:
@@ -58,14 +61,22 @@ class Seeker(ABC):
             worth = np.sqrt(np.mean(typical**2)) / reward_scale(data, self.task.gamma)[1]
             self._weight = 0.0 if aimless else float(worth) or 1.0
             real = self._blend(*map(self.task.tensor, (typical, data.reward, data.terminated)))
+            self._finds = []
             self.planner.plan(data._replace(reward=real.cpu().numpy()))
+            # With no reward and no bonus to be had, a greedy policy would only lean on some wall.
+            found = torch.stack(self._finds).mean().item() if self._finds else 1.0
+            self._jostle = float(found < LEAST_FOUND and not data.reward.any())
+            self._finds = None
 
     @property
     def _hopeful(self) -> bool:
         return not math.isnan(self._hope)
 
     def _reward(self, states: Tensor, actions: Tensor, step: Prediction) -> Tensor:
-        return self._blend(self.bonus(states, actions, step), step.reward, step.terminated)
+        bonus = self.bonus(states, actions, step)
+        if self._finds is not None:
+            self._finds.append((bonus > 0).float().mean())
+        return self._blend(bonus, step.reward, step.terminated)
 
     def _blend(self, bonus: Tensor, reward: Tensor, ended: Tensor) -> Tensor:
         if self._hopeful:
@@ -75,11 +86,11 @@ class Seeker(ABC):
     def steer(self, replay: Replay, state: np.ndarray, mask: np.ndarray) -> np.ndarray | None:
         if len(replay) >= self.until:
             return None
-        if self._hopeful:  # spells of random actions vary the ways in which an ending is met
-            if self.rng.random() < 1 / SPELL:
-                self._jostle = self.rng.uniform(-0.8, 0.8)
-            if self.rng.random() < self._jostle:
-                return self.task.actions.sample(self.rng, mask)
+        # Spells of random actions vary the ways in which an ending is met.
+        if self._hopeful and self.rng.random() < 1 / SPELL:
+            self._jostle = self.rng.uniform(-0.8, 0.8)
+        if (self._hopeful or self._jostle) and self.rng.random() < self._jostle:
+            return self.task.actions.sample(self.rng, mask)
         return self.planner.act(state, mask, True)
 
     def _aimless(self, data: Transitions[np.ndarray]) -> bool:
