@@ -22,7 +22,11 @@ class Caution:
 
     def begin_round(self, data: Transitions[np.ndarray]) -> None:
         self.rounds += 1
-        wariness = self.task.caution * max(0.05, 0.7 ** max(0, self.rounds - WARY_ROUNDS))
+        going = data.reward[~data.terminated]
+        # If all that pays is staying alive, values are flat, and only the price stops a slow drift.
+        surviving = len(going) and 0 < going.min() == going.max()
+        seasoned = 0 if surviving else max(0, self.rounds - WARY_ROUNDS)
+        wariness = self.task.caution * max(0.05, 0.7**seasoned)
         self.price = DOUBT_PRICE * wariness * reward_scale(data, self.task.gamma)[1]
 
     def reward(self, step: Prediction) -> Tensor:
