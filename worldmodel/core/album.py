@@ -17,6 +17,15 @@ def pick(table: Any, rows: Any) -> Any:
     return table.index_select(0, rows) if isinstance(table, Tensor) else table[rows]
 
 
+def with_room(table: np.ndarray, used: int, needed: int) -> np.ndarray:
+    """`table` if it has the rows `needed`, or else a copy of its `used` rows with twice that."""
+    if needed <= len(table):
+        return table
+    grown = np.zeros((2 * needed, *table.shape[1:]), table.dtype)
+    grown[:used] = table[:used]
+    return grown
+
+
 class Stacks:
     """A column of states, each put together from frames when it is read. Arrays or tensors."""
 
@@ -52,10 +61,7 @@ class Album:
         """Add the frames of some steps. Returns each step's last; its first is the one before."""
         numbers = self._size - 1 + np.cumsum(1 + first)
         size = self._size + len(first) + int(first.sum())
-        if size > len(self._frames):
-            grown = np.zeros((2 * size, self._frames.shape[1]), self._frames.dtype)
-            grown[: self._size] = self._frames[: self._size]
-            self._frames = grown
+        self._frames = with_room(self._frames, self._size, size)
         self._frames[numbers], self._frames[numbers[first] - 1] = following, states[first]
         self._size = size
         return numbers

@@ -12,8 +12,8 @@ from worldmodel.core.transitions import Transitions
 
 def _stack_of(observations: Layout, count: int) -> Layout:
     low, high = np.tile(observations.bounds, count)
-    whole = np.append(observations.whole, np.ones(len(observations.sizes), bool))
-    return replace(observations, low=low, high=high, whole=np.tile(whole, count), sizes=())
+    whole = np.tile(observations.whole_columns, count)
+    return replace(observations, low=low, high=high, whole=whole, sizes=())
 
 
 class History:

@@ -88,6 +88,11 @@ class Layout:
         return np.array([np.append(self.low, 0 * sizes), np.append(self.high, sizes - 1)])
 
     @cached_property
+    def whole_columns(self) -> np.ndarray:
+        """(width,): the whole numbers, and every category."""
+        return np.append(self.whole, np.ones(len(self.sizes), bool))
+
+    @cached_property
     def beside_frame(self) -> np.ndarray:
         """The columns that are no part of a frame."""
         return np.delete(np.arange(self.width), self.frame.place if self.frame else [])

@@ -6,7 +6,7 @@ from typing import Any
 
 import numpy as np
 
-from worldmodel.core.album import Album
+from worldmodel.core.album import Album, with_room
 from worldmodel.core.history import History
 from worldmodel.core.layout import Layout
 from worldmodel.core.transitions import Transitions, columns, pack, record_type
@@ -63,9 +63,6 @@ class Replay:
 
     def _append(self, records: np.ndarray) -> None:
         size = self._size + len(records)
-        if size > len(self._records):
-            grown = np.zeros(2 * size, self._records.dtype)
-            grown[: self._size] = self._records[: self._size]
-            self._records = grown
+        self._records = with_room(self._records, self._size, size)
         self._records[self._size : size] = records
         self._size = size

@@ -35,7 +35,7 @@ class PixelOutcomes:
         self.changes, self.ends, self.masked = Features(self._rest, task.device), False, False
         self._is_number = task.tensor(np.arange(self._rest.width) < self._rest.numbers)
         self._low, self._high = task.tensor(self._rest.bounds)
-        self._whole = task.tensor(np.resize(np.append(self._rest.whole, 0), self._rest.width) > 0)
+        self._whole = task.tensor(self._rest.whole_columns)
 
     def calibrate(self, data: Transitions[np.ndarray]) -> None:
         values, counts = np.unique(data.reward, return_counts=True)
