@@ -1,14 +1,19 @@
 """The benchmark's rows: each task, its threshold, and the real steps that it may take."""
 
+import json
 from collections import deque
 from collections.abc import Callable
 from dataclasses import dataclass
+from pathlib import Path
 
 import gymnasium as gym
 import numpy as np
 from gymnasium.wrappers import TransformObservation
+from plants import Arm, Crane, Ferry, Oven, Silo, Warehouse
 
 import worldmodel.envs  # noqa: F401
+
+REFERENCES = Path(__file__).parents[1] / "runs" / "benchmarks" / "plants.json"
 
 
 def cartpole_without_velocities() -> gym.Env:
@@ -54,6 +59,12 @@ class Row:
     """The steps are a random policy's, and the agent gets them with no environment."""
 
 
+def plant(make: type[gym.Env], budget: int) -> Row:
+    """The threshold is 90% of the way from a random policy to the reference."""
+    returns = json.loads(REFERENCES.read_text())[make.__name__]
+    return Row(0.1 * returns["random"] + 0.9 * returns["reference"], budget, budget // 2, make)
+
+
 ROWS = {
     "CartPole-v1": Row(475, 500, 200),
     "Pendulum-v1": Row(-200, 400, 200),
@@ -67,6 +78,12 @@ ROWS = {
     "CartPole-no-velocities": Row(475, 2_000, 600, cartpole_without_velocities),
     "CartPole-late-actions": Row(475, 3_000, 1_000, cartpole_with_late_actions),
     "CartPole-from-a-log": Row(475, 2_000, 2_000, "CartPole-v1", logged=True),
+    "Oven": plant(Oven, 100),
+    "Warehouse": plant(Warehouse, 300),
+    "Silo": plant(Silo, 400),
+    "Ferry": plant(Ferry, 1_000),
+    "Crane": plant(Crane, 200),
+    "Arm": plant(Arm, 400),
     "Taxi-v4": Row(7.5, 4_000, 2_000),
     "CliffWalking-v1": Row(-13, 250, 150),
     "FrozenLake-v1": Row(0.70, 3_000, 1_500),

@@ -97,20 +97,31 @@ def test_auto_balances_the_pole_in_a_few_hundred_steps():
     assert wm.evaluate(train("CartPole-v1", "auto", 340).agent, "CartPole-v1", 5).mean >= 475
 
 
-@pytest.mark.parametrize(
-    ("agent", "steps", "seed"),
-    [
-        ("auto", 200, 1),
-        pytest.param(
-            *("auto", 200, 3),
-            marks=pytest.mark.xfail(reason="one far excursion swamps the values near the goal"),
-        ),
-        ("neural+mpc", 150, 0),
-        ("neural+value-iteration", 200, 0),
-    ],
-)
-def test_control_nears_the_riccati_optimum(agent, steps, seed):
-    assert near_cart_optimum(wm.evaluate(train(Cart, agent, steps, seed=seed).agent, Cart, 10).mean)
+@pytest.mark.parametrize(("agent", "steps"), [("neural+mpc", 150), ("neural+value-iteration", 200)])
+def test_control_nears_the_riccati_optimum(agent, steps):
+    assert near_cart_optimum(wm.evaluate(train(Cart, agent, steps).agent, Cart, 10).mean)
+
+
+def test_a_far_excursion_does_not_spoil_the_policy_near_the_goal():
+    run = train(Cart, "auto", 200, seed=3)
+    assert np.abs(run.transitions.state[:, 0]).max() > 4
+    assert wm.evaluate(run.agent, Cart, 10).mean > 1.25 * cart_optimum()
+
+
+def test_control_carries_on_when_an_episode_first_ends_late_in_a_run():
+    class Fused(Cart):
+        taken = 0
+
+        def step(self, action):
+            state, reward, _, cut, info = super().step(action)
+            self.taken += 1
+            return state, reward, self.taken == 125, cut, info
+
+    run = train(Fused(), "auto", 150)
+    assert run.transitions.terminated.sum() == 1
+    assert near_cart_optimum(wm.evaluate(run.agent, Cart, 10).mean)
+    seen = np.array([0.5, 0.0])
+    assert wm.load(run.folder).agent.act(seen) == run.agent.act(seen)
 
 
 def test_units_and_offsets_do_not_matter():
@@ -120,7 +131,7 @@ def test_units_and_offsets_do_not_matter():
         )
         return TransformReward(env, lambda reward: 1e6 * reward)
 
-    assert near_cart_optimum(wm.evaluate(train(odd, "auto", 200).agent, odd, 10).mean / 1e6)
+    assert near_cart_optimum(wm.evaluate(train(odd, "auto", 100).agent, odd, 10).mean / 1e6)
 
 
 def test_memory_is_turned_on_only_where_something_is_hidden():

@@ -6,7 +6,14 @@ from torch import Tensor
 from worldmodel.core.features import spread
 from worldmodel.core.protocols import Prediction
 from worldmodel.core.transitions import Transitions
+from worldmodel.curiosity.remoteness import Remoteness
 from worldmodel.curiosity.seeker import PROBES, Seeker
+from worldmodel.models.neural import NeuralModel
+
+PATIENCE = 500
+"""For this many steps, doubt alone leads the search for a reward."""
+MOSTLY_NOISE = 0.5
+"""A column with a larger error is nowhere to be steered to."""
 
 
 class Disagreement(Seeker):
@@ -14,6 +21,7 @@ class Disagreement(Seeker):
 
     persists = (*Seeker.persists, "floor")
     floor = 0.0
+    _remoteness: Remoteness | None = None
 
     def prepare(self, data: Transitions[np.ndarray]) -> np.ndarray:
         rng, size = self.task.rng("disagreement"), len(data.reward)
@@ -26,8 +34,23 @@ class Disagreement(Seeker):
         else:
             scale = spread(data.state)[: self.task.states.numbers] / 2
             states[:, : len(scale)] += rng.normal(0, scale, (PROBES, len(scale)))
+        self._remoteness = self._survey(data)
         typical = (self._doubt(states, actions) - self.floor).relu()
         return np.resize(typical.cpu().numpy().astype(float), size)
+
+    def _survey(self, data: Transitions[np.ndarray]) -> Remoteness | None:
+        """Until some reward points the way, it could be anywhere, however sure the dynamics."""
+        lost = self.aimless and len(data.reward) >= PATIENCE
+        if not (lost and isinstance(self.model, NeuralModel)):
+            return None
+        history = self.task.history
+        errors = self.model.column_errors[: history.observations.numbers]
+        columns = np.flatnonzero(errors < MOSTLY_NOISE)
+        return (
+            Remoteness(self.task, history.latest(data.next_state), columns)
+            if len(columns)
+            else None
+        )
 
     def _doubt(self, states: np.ndarray, actions: np.ndarray) -> Tensor:
         step = self.model.step(self.task.tensor(states), self.task.tensor(actions), self.generator)
@@ -36,4 +59,5 @@ class Disagreement(Seeker):
 
     def bonus(self, states: Tensor, actions: Tensor, step: Prediction) -> Tensor:
         assert step.doubt is not None
-        return (step.doubt - self.floor).relu()
+        bonus = (step.doubt - self.floor).relu()
+        return bonus + self._remoteness(step.observation) if self._remoteness else bonus

@@ -39,7 +39,7 @@ class Seeker(ABC):
         self.task, self.model, self.generator = task, model, task.generator("curiosity")
         bold = replace(task, seed=task.seed + 2**32, caution=0.0, effort=task.effort * 0.7)
         self.planner = make_planner(bold, Rewarded(model, self._reward))
-        self.rng, self.until = task.rng("seeker"), 0.0
+        self.rng, self.until, self.aimless = task.rng("seeker"), 0.0, False
         self._weight, self._hope, self._jostle = 0.0, np.nan, 0.0
         self._finds: list[Tensor] | None = None
 
@@ -51,7 +51,8 @@ class Seeker(ABC):
     def bonus(self, states: Tensor, actions: Tensor, step: Prediction) -> Tensor: ...
 
     def study(self, data: Transitions[np.ndarray]) -> None:
-        aimless, hope = self._aimless(data), hoped_for_ending(data, self.task.gamma)
+        aimless = self.aimless = self._all_alike(data)
+        hope = hoped_for_ending(data, self.task.gamma)
         self._hope, self._jostle = np.nan if aimless or hope is None else hope, 0.0
         share = np.inf if aimless else 1.2 if self._hopeful else 1.1 if stalled(data) else 0.0
         self.until = share * len(data.reward)
@@ -93,7 +94,7 @@ class Seeker(ABC):
             return self.task.actions.sample(self.rng, mask)
         return self.planner.act(state, mask, True)
 
-    def _aimless(self, data: Transitions[np.ndarray]) -> bool:
+    def _all_alike(self, data: Transitions[np.ndarray]) -> bool:
         """Whether every state has been worth the same: rewards follow from the action at most."""
         if data.terminated.any() or not np.ptp(data.reward):
             return not data.reward.any() or not data.terminated.any()

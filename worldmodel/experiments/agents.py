@@ -19,6 +19,7 @@ from worldmodel.models.neural import NeuralModel
 from worldmodel.models.pixels import PixelModel
 from worldmodel.planners import imagination
 from worldmodel.planners.agent import ModelBasedAgent
+from worldmodel.planners.backprop import BackpropUntilAnEnding
 from worldmodel.planners.exact import ExactPlanner
 from worldmodel.planners.mpc import MPC
 from worldmodel.planners.tree_search import TreeSearch
@@ -31,12 +32,18 @@ def _neural(task: Task) -> Model:
     return PixelModel(task) if task.states.frame else NeuralModel(task)
 
 
+def _actor_critic(task: Task, model: Model) -> Planner:
+    if isinstance(model, NeuralModel) and not (task.states.sizes or task.actions.sizes):
+        return BackpropUntilAnEnding(task, model)
+    return imagination.actor_critic(task, model)
+
+
 MODELS: dict[str, Any] = {"counts": CountModel, "neural": _neural}
 PLANNERS: dict[str, Any] = {
     "value-iteration": partial(ExactPlanner, method="value-iteration"),
     "policy-iteration": partial(ExactPlanner, method="policy-iteration"),
     "q-learning": imagination.q_learning,
-    "actor-critic": imagination.actor_critic,
+    "actor-critic": _actor_critic,
     "mpc": MPC,
     "tree-search": TreeSearch,
 }

@@ -4,8 +4,9 @@ import math
 
 import torch
 from torch import Tensor
-from torch.nn.functional import conv2d, linear
+from torch.nn.functional import linear
 
+from worldmodel.core.convolutions import convolve
 from worldmodel.games.rules import Rules
 
 CHANNELS, BLOCKS, HIDDEN = 24, 2, 64
@@ -46,13 +47,12 @@ class BoardNetwork:
         """Logits (B, actions), and values (B,) from -1 to 1 for the player to move."""
         layers = zip(self.weights[1::2], self.weights[2::2], strict=True)
 
-        def convolve(planes: Tensor) -> Tensor:
-            weight, bias = next(layers)
-            return conv2d(planes, weight.permute(0, 3, 1, 2), bias, padding=weight.shape[1] // 2)
+        def onward(planes: Tensor) -> Tensor:
+            return convolve(planes, next(layers), pad=int(self.rules.cells > 1))
 
-        x = convolve(self._planes(positions)).add_(self.weights[0].permute(2, 0, 1)).relu_()
+        x = onward(self._planes(positions)).add_(self.weights[0].permute(2, 0, 1)).relu_()
         for _ in range(BLOCKS):
-            x = convolve(convolve(x).relu_()).add_(x).relu_()
+            x = onward(onward(x).relu_()).add_(x).relu_()
         cells = x.permute(0, 2, 3, 1).flatten(1, 2)
         outputs = linear(linear(cells.flatten(1), *next(layers)).relu_(), *next(layers))
         if self.rules.moves_are_cells:  # what is learned about one cell then holds for all

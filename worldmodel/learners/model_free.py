@@ -125,10 +125,10 @@ class ReplayAgent:
             self.learner.descend(states, actions, targets, 1.0)
 
 
-def dqn(task: Task, hidden: int = 128, batch: int = 64) -> ReplayAgent:
-    if task.states.frame:  # DQN's usual batch and step size, since a frame is dear to read
-        return ReplayAgent(task, DeepQ(task, hidden, 2.5e-4, lag=200), 32, reach=3, noise=1.0)
-    return ReplayAgent(task, DeepQ(task, hidden, 1e-3, lag=50), batch, reach=3, noise=1.0)
+def dqn(task: Task, hidden: int = 128, batch: int | None = None) -> ReplayAgent:
+    # A frame is dear to read, so it gets DQN's usual small batch and step size.
+    usual, rate, lag = (32, 2.5e-4, 200) if task.states.frame else (64, 1e-3, 50)
+    return ReplayAgent(task, DeepQ(task, hidden, rate, lag), batch or usual, reach=3, noise=1.0)
 
 
 def sac(task: Task, hidden: int = 128, batch: int = 128) -> ReplayAgent:

@@ -126,25 +126,33 @@ class Dynamics:
         outputs, numbers = self.members(inputs), self.numbers
         draws = torch.randint(2**31, (2, len(inputs)), generator=generator, device=inputs.device)
         drawn = self._one_member_each(outputs, draws[0])
-        deviation = self.noise.deviation(inputs)
+        with torch.no_grad():
+            deviation = self.noise.deviation(inputs)
         drawn[:, :numbers] += self.noise.sample(deviation, draws[1])
         if self.layout.sizes:
             drawn[:, numbers:] += gumbel_like(drawn[:, numbers:], generator)
         following = self.changes.vectors(drawn)
-        moved = following[:, :numbers].add_(observations[:, :numbers]).clamp_(self.low, self.high)
-        if self.rounds:
-            moved.copy_(torch.where(self.whole, moved.round(), moved))
+        moved = self._confine(following[:, :numbers] + observations[:, :numbers])
+        following = torch.cat([moved, following[:, numbers:]], 1) if self.layout.sizes else moved
         jolt = self.noise.excess(deviation) @ self.weight
         return following, self._doubt(outputs, deviation, moved), jolt
+
+    def _confine(self, numbers: Tensor) -> Tensor:
+        """Clamped and rounded. Gradients pass as if they were not, and so can lead off a wall."""
+        confined = numbers.detach().clamp(self.low, self.high)
+        if self.rounds:
+            confined = torch.where(self.whole, confined.round(), confined)
+        return confined + (numbers - numbers.detach()) if numbers.requires_grad else confined
 
     def _doubt(self, outputs: Tensor, deviation: Tensor, numbers: Tensor) -> Tensor:
         """How far the members differ beyond the noise, and how far the data was left behind."""
         expected = self._expectations(outputs)
-        variance = (expected - expected.mean(0)).square_().sum(0) / (MEMBERS - 1)
-        variance[:, : self.numbers].addcmul_(deviation, deviation, value=-1).clamp_(min=0)
-        doubt = (variance.sum(1) / self.layout.width).sqrt_() * DISAGREEMENT_WEIGHT
+        variance = (expected - expected.mean(0)).square().sum(0) / (MEMBERS - 1)
+        variance[:, : self.numbers].addcmul_(deviation, deviation, value=-1)
+        doubt = (variance.relu().sum(1) / self.layout.width).clamp(min=1e-30).sqrt()
+        doubt = doubt * DISAGREEMENT_WEIGHT
         if self.numbers:
             # Members can agree out there, since they all carry on in a straight line.
-            outside = ((numbers - self.middle).abs_() / self.reach).amax(1).float()
-            doubt += (outside - 1).clamp_(min=0) / (2 * MARGIN)
-        return doubt.clamp_(max=2)
+            outside = ((numbers - self.middle).abs() / self.reach).amax(1).float()
+            doubt = doubt + (outside - 1).relu() / (2 * MARGIN)
+        return doubt.clamp(max=2)

@@ -1,5 +1,7 @@
 """The neural world model: dynamics and outcomes, refitted each round from where they stood."""
 
+from typing import NamedTuple
+
 import numpy as np
 import torch
 from torch import Tensor
@@ -15,6 +17,16 @@ from worldmodel.models.progress import Progress
 REVIEWED = 4096
 """The most transitions on which errors are measured."""
 WIDEST = 256
+
+
+class Move(NamedTuple):
+    """A step whose reward and ending are still open."""
+
+    inputs: Tensor
+    before: Tensor
+    after: Tensor
+    doubt: Tensor
+    jolt: Tensor
 
 
 class NeuralModel:
@@ -112,8 +124,15 @@ class NeuralModel:
 
     @torch.no_grad()
     def step(self, states: Tensor, actions: Tensor, generator: torch.Generator) -> Prediction:
+        return self.settle(self.move(states, actions, generator), generator)
+
+    def move(self, states: Tensor, actions: Tensor, generator: torch.Generator) -> Move:
+        """The first half of a step. Gradients pass through both, with the luck held fixed."""
         inputs, before = self.inputs(states, actions), self.task.history.latest(states)
-        after, doubt, jolt = self.dynamics.sample(inputs, before, generator)
+        return Move(inputs, before, *self.dynamics.sample(inputs, before, generator))
+
+    def settle(self, move: Move, generator: torch.Generator) -> Prediction:
+        inputs, before, after, doubt, jolt = move
         reward, ended, mask = self.outcomes.sample(
             self._whole_step(inputs, before, after), generator
         )

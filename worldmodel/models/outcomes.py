@@ -11,6 +11,7 @@ from worldmodel.core.features import spread
 from worldmodel.core.networks import MLP, Adam
 from worldmodel.core.protocols import Task
 from worldmodel.core.transitions import Transitions
+from worldmodel.models.kernel import MOST_POINTS, Kernel
 from worldmodel.models.lessons import Lesson
 
 ENDING_SHARE = 0.25
@@ -44,23 +45,29 @@ class RewardRange:
     def scaled(self, rewards: np.ndarray) -> np.ndarray:
         return ((rewards - self.center) / self.scale).astype(np.float32)
 
-    def unscale(self, scaled: Tensor) -> Tensor:
-        return (scaled * self.scale + self.center).clamp_(self.low, self.high)
+    def unscale(self, scaled: Tensor, below: float = 0, above: float = 0) -> Tensor:
+        """They may leave the range that was seen by so many scales."""
+        low, high = self.low - below * self.scale, self.high + above * self.scale
+        return (scaled * self.scale + self.center).clamp(low, high)
 
 
 class Outcomes:
     """Steps that go on and steps that end have a reward each, so a crash does not blur the rest.
 
-    `rewards` predicts the first. `events` predicts the ending, its reward, and the mask. Both
-    read a whole transition, with the next observation.
+    `kernel` predicts the first, until the data lets `rewards` do better. `events` predicts the
+    ending, its reward, and the mask. All read a whole transition, with the next observation.
     """
 
-    persists = ("rewards", "events", "adams", "going", "ending", "misfit", "ends", "masked")
+    persists = (
+        *("kernel", "by_kernel", "rewards", "misfit", "events", "adams"),
+        *("going", "ending", "ends", "masked"),
+    )
 
     def __init__(self, task: Task, inputs: int, generator: torch.Generator) -> None:
         self.task, self._generator = task, generator
         layers = [inputs, *[64 if inputs <= 48 else 128] * 2]
         self.rewards = MLP([*layers, 1], generator, smooth=True)
+        self.kernel, self.by_kernel = Kernel(inputs, task.device), inputs <= 4 * MOST_POINTS
         self.events = MLP([*layers, 2 + task.actions.mask_width], generator, smooth=True)
         self.adams = [Adam(self.rewards.weights), Adam(self.events.weights)]
         self.going, self.ending = RewardRange(), RewardRange()
@@ -87,13 +94,18 @@ class Outcomes:
         )
 
     def _fit_rewards(self, inputs: Tensor, rewards: Tensor, lesson: Lesson) -> None:
+        if self.by_kernel:
+            order = torch.randperm(len(rewards), generator=self._generator, device=rewards.device)
+            self.kernel.fit(inputs[order[:MOST_POINTS]], rewards[order[:MOST_POINTS]])
+            if len(rewards) <= 2 * MOST_POINTS:
+                return
         for rate in lesson.rates(self.rewards):
             rows = self._draw(rewards, lesson.batch)
             loss = (self.rewards(inputs[rows])[:, 0] - rewards[rows]).square().mean() / 2
             # The noisier the rewards, the more the prior of small weights counts.
             self.adams[0].descend(loss, rate, prior=self.misfit / len(rewards))
-        with torch.no_grad():
-            self.misfit = (self.rewards(inputs)[:, 0] - rewards).square().mean().item()
+        self.misfit = _misfit(self.rewards, inputs, rewards)
+        self.by_kernel = self.by_kernel and _misfit(self.kernel, inputs, rewards) < self.misfit
 
     def _fit_events(
         self,
@@ -127,7 +139,10 @@ class Outcomes:
         self, inputs: Tensor, generator: torch.Generator
     ) -> tuple[Tensor, Tensor, Tensor | None]:
         """Rewards, endings and masks. A network with nothing to tell apart is not run."""
-        if self.going.varies:
+        if self.going.varies and self.by_kernel:
+            # Unlike a network, it can be followed some way toward a goal that was never reached.
+            reward = self.going.unscale(self.kernel(inputs)[:, 0], below=3, above=1)
+        elif self.going.varies:
             reward = self.going.unscale(self.rewards(inputs)[:, 0])
         else:
             reward = inputs.new_full((len(inputs),), self.going.low)
@@ -141,3 +156,8 @@ class Outcomes:
         if self.masked:
             mask = likely_mask(outputs[:, 2:])
         return reward, terminated, mask
+
+
+@torch.no_grad()
+def _misfit(predict: Kernel | MLP, inputs: Tensor, rewards: Tensor) -> float:
+    return (predict(inputs)[:, 0] - rewards).square().mean().item()

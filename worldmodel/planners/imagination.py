@@ -16,15 +16,10 @@ from worldmodel.learners.deep_q import DeepQ
 from worldmodel.learners.q_table import QTable
 from worldmodel.learners.returns import lambda_returns
 from worldmodel.models.counts import CountModel
-from worldmodel.planners.caution import Caution
+from worldmodel.planners.caution import Caution, worn
 
 MOST_LISTED_ACTIONS = 64
 """Beyond this many actions, an actor does better than a value for each."""
-TRUST = 30.0
-"""An imagined episode stops once its doubt adds up to this."""
-JOLTS = 0.5
-"""Or once its jolts do. At a contact, say, a model's noise stands in for what it cannot follow, and
-soon shakes a dream loose from anything real. Values there had better rest on real steps."""
 
 
 class Regimen(NamedTuple):
@@ -115,12 +110,8 @@ class Imagination:
             step = self.model.step(states, actions, self.generator)
             following = self.task.history.push(states, actions, step.observation)
             masks = torch.ones_like(masks) if step.mask is None else step.mask
-            wear += 1 / regimen.horizon
-            if step.doubt is not None:
-                wear += step.doubt / TRUST
-            if step.jolt is not None:
-                wear += step.jolt / JOLTS
-            over = step.terminated | (wear >= 1)
+            wear = worn(wear, step, regimen.horizon)
+            over = wear >= 1
             reward = self.caution.reward(step)
             steps.append(Dream(states, actions, reward, following, masks, step.terminated, over))
             rows = self._draw(len(over))
