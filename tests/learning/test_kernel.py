@@ -9,7 +9,7 @@ from worldmodel.models.kernel import Kernel
 def fitted(formula, noise=0.0):
     generator = torch.Generator().manual_seed(0)
     known, fresh = torch.randn(2, 100, 12, generator=generator)
-    kernel = Kernel(12, "cpu")
+    kernel = Kernel("cpu")
     kernel.fit(known, formula(known) + noise * torch.randn(100, generator=generator))
     return kernel, fresh
 

@@ -71,8 +71,21 @@ def test_replay_keeps_each_frame_once_and_stacks_them_within_an_episode():
         assert states.frames.nbytes == (30 + len(env.resets)) * 84 * 84
         for at, (_, _, _, after, *_) in enumerate(env.history):
             earlier = [env.history[max(at - back, at - at % 7)][0] for back in range(3)]
-            assert np.array_equal(states[at], np.ravel(earlier))
-            assert np.array_equal(following[at], np.ravel([after, *earlier[:2]]))
+            assert np.array_equal(states[at][:-2], np.ravel(earlier))
+            assert np.array_equal(following[at][:-2], np.ravel([after, *earlier[:2]]))
+
+
+def test_the_actions_between_pictures_are_remembered_as_bytes():
+    actions = spaces.Tuple([spaces.Box(-3, 7, (1,)), spaces.Discrete(4)])
+    trainer = wm.train(
+        Toy(FRAMES["grey"][0], actions), "random", steps=7, memory=2, **QUICK
+    ).trainer
+    data = trainer.replay.data
+    coded = np.vstack([[0, 0], [0, 0], ((data.action + np.array([3, 1])) * [25.5, 1]).round()])
+    assert np.array_equal(data.state[:, -4:], np.hstack([coded[1:-1], coded[:-2]]))
+    imagined = data.state[np.arange(7)], data.action, trainer.history.latest(data.next_state)
+    pushed = trainer.history.push(*(torch.tensor(np.array(each)) for each in imagined))
+    assert np.array_equal(pushed, data.next_state)
 
 
 def test_frames_are_exported_and_read_back_whole():

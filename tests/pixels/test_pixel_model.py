@@ -110,7 +110,7 @@ def test_a_picture_keeps_what_moves_over_several_steps():
     model, data, error = fitted(Glide(), 300, rounds=3, memory=1)
     state, history = data.state[1], model.task.history
     for _ in range(5):
-        state = history.push(state, None, imagine(model, state, 1).observation[0].numpy())
+        state = history.push(state, np.zeros(1), imagine(model, state, 1).observation[0].numpy())
     real, imagined = (history.latest(each) > 130 for each in (data.state[6], state))
     assert (real & imagined).sum() >= 12 and imagined.sum() <= 24
     assert error < 0.5

@@ -3,6 +3,7 @@
 from typing import Any
 
 import numpy as np
+import torch
 from torch import Tensor
 
 from worldmodel.core.layout import Layout
@@ -27,25 +28,35 @@ def with_room(table: np.ndarray, used: int, needed: int) -> np.ndarray:
 
 
 class Stacks:
-    """A column of states, each put together from frames when it is read. Arrays or tensors."""
+    """A column of states, each put together from frames when it is read. Arrays or tensors.
 
-    def __init__(self, frames: Any, numbers: Any) -> None:
-        self.frames, self.numbers = frames, numbers
+    The last `tail` of each row's numbers name no frame, and are part of the state as they are.
+    """
+
+    def __init__(self, frames: Any, numbers: Any, tail: int) -> None:
+        self.frames, self.numbers, self.tail = frames, numbers, tail
+        self._count = numbers.shape[1] - tail
 
     def __len__(self) -> int:
         return len(self.numbers)
 
     @property
     def shape(self) -> tuple[int, int]:
-        return len(self), self.numbers.shape[1] * self.frames.shape[1]
+        return len(self), self._count * self.frames.shape[1] + self.tail
 
     def __getitem__(self, rows: Any) -> Any:
         if isinstance(rows, slice):
-            return Stacks(self.frames, self.numbers[rows])
+            return Stacks(self.frames, self.numbers[rows], self.tail)
         if isinstance(rows, tuple):
             return np.asarray(self)[rows]
         numbers = self.numbers[rows]
-        return pick(self.frames, numbers.reshape(-1)).reshape(*numbers.shape[:-1], self.shape[1])
+        frames = pick(self.frames, numbers[..., : self._count].reshape(-1))
+        frames = frames.reshape(*numbers.shape[:-1], self.shape[1] - self.tail)
+        if not self.tail:
+            return frames
+        xp: Any = torch if isinstance(frames, Tensor) else np
+        tail = xp.asarray(numbers[..., self._count :], dtype=frames.dtype)
+        return xp.concatenate([frames, tail], axis=-1)
 
     def __array__(self, dtype: Any = None, copy: bool | None = None) -> np.ndarray:
         return np.asarray(self[np.arange(len(self))], dtype)
@@ -66,5 +77,5 @@ class Album:
         self._size = size
         return numbers
 
-    def show(self, numbers: np.ndarray) -> Stacks:
-        return Stacks(self._frames[: self._size], numbers)
+    def show(self, numbers: np.ndarray, tail: int) -> Stacks:
+        return Stacks(self._frames[: self._size], numbers, tail)

@@ -10,9 +10,12 @@ from worldmodel.core.layout import Layout
 from worldmodel.core.transitions import Transitions
 
 
-def _stack_of(observations: Layout, count: int) -> Layout:
-    low, high = np.tile(observations.bounds, count)
-    whole = np.tile(observations.whole_columns, count)
+BYTE = 255
+
+
+def _stack_of(observations: Layout, count: int, tail: int) -> Layout:
+    low, high = np.hstack([np.tile(observations.bounds, count), np.tile([[0], [BYTE]], tail)])
+    whole = np.append(np.tile(observations.whole_columns, count), np.ones(tail, bool))
     return replace(observations, low=low, high=high, whole=whole, sizes=())
 
 
@@ -22,15 +25,18 @@ class History:
     Numbers are remembered by their change over each step, which is what stands in for a
     missing velocity. Categories are remembered one higher, with 0 for "before the episode".
     Numeric actions are remembered by their distance from the middle of their range.
-    Observations with a frame are simply stacked, the latest first.
+    Observations with a frame are simply stacked, the latest first. Behind pictures comes a `tail`
+    of the actions between them, a byte for each column: an action often shows only a frame later.
     """
 
     def __init__(self, observations: Layout, actions: Layout, depth: int = 0) -> None:
         self.observations, self.actions, self.depth = observations, actions, depth
         self._stacked = bool(observations.frame)
+        is_picture = observations.frame is not None and not observations.frame.bits
+        self.tail = depth * actions.width * is_picture
         if self._stacked:
             self._latest: Any = slice(observations.width)
-            self.layout = _stack_of(observations, depth + 1) if depth else observations
+            self.layout = _stack_of(observations, depth + 1, self.tail) if depth else observations
             return
         step = Layout.join([observations, actions])
         unbounded = np.full(step.numbers, np.inf)
@@ -49,7 +55,8 @@ class History:
         if not self.depth:
             return observations
         if self._stacked:
-            return np.tile(observations, self.depth + 1)
+            tail = np.zeros((*observations.shape[:-1], self.tail), observations.dtype)
+            return np.concatenate([*[observations] * (self.depth + 1), tail], axis=-1)
         states = np.zeros((*observations.shape[:-1], self.layout.width))
         states[..., self._latest] = observations
         return states
@@ -60,7 +67,11 @@ class History:
             return observations
         xp: Any = torch if isinstance(states, torch.Tensor) else np
         if self._stacked:
-            return xp.concatenate([observations, states[..., : -observations.shape[-1]]], axis=-1)
+            parts = [observations, states[..., : self.depth * observations.shape[-1]]]
+            if self.tail:
+                latest = xp.asarray(self._as_bytes(actions, xp), dtype=states.dtype)
+                parts += [latest, states[..., -self.tail : -self.actions.width]]
+            return xp.concatenate(parts, axis=-1)
         seen, chosen, before = self.observations.numbers, self.actions.numbers, self.latest(states)
         numbers, categories = (
             self.layout.numbers,
@@ -77,6 +88,19 @@ class History:
             states[..., categories : self.layout.width - len(self._step.sizes)],
         ]
         return xp.concatenate(parts, axis=-1)
+
+    @property
+    def byte_actions(self) -> Layout:
+        """One action of the tail. Its categories are one higher, with 0 for before the episode."""
+        ones, sizes = np.ones(self.actions.numbers), self.actions.sizes
+        return Layout(0 * ones, BYTE * ones, ones > 0, tuple(min(n, BYTE) + 1 for n in sizes))
+
+    def _as_bytes(self, actions: Any, xp: Any) -> Any:
+        low, high = self.actions.bounds
+        is_number = np.arange(len(low)) < self.actions.numbers
+        gain = np.where(is_number, BYTE / np.where(low < high, high - low, 1), 1)
+        gain, shift = xp.asarray(np.array([gain, ~is_number - low * gain]), device=actions.device)
+        return (actions * gain + shift).round().clip(0, BYTE)
 
     def widen(self, data: Transitions[np.ndarray]) -> Transitions[np.ndarray]:
         """Transitions between observations, as transitions between states."""

@@ -23,8 +23,9 @@ class Planes:
 
     persists = ("background", "scale", "darkest", "brightest")
 
-    def __init__(self, observations: Layout, device: str) -> None:
+    def __init__(self, observations: Layout, device: str, stacked: int = 1) -> None:
         assert observations.frame
+        self._stack = slice(stacked * observations.width)
         self.frame = frame = observations.frame
         self._width, self._whole = observations.width, observations.whole.all()
         across = max(frame.rows, frame.columns) / CELLS_ACROSS
@@ -49,7 +50,7 @@ class Planes:
     def __call__(self, states: Tensor) -> Tensor:
         """(B, frames, rows, columns, size), with the latest frame first."""
         frame, patch = self.frame, self.patch
-        values = states.unflatten(1, (-1, self._width))[..., frame.place]
+        values = states[:, self._stack].unflatten(1, (-1, self._width))[..., frame.place]
         if not frame.bits:
             values = (values.float() - self.background) / self.scale
         elif self._least:

@@ -48,7 +48,7 @@ class Task:
     def tensor(self, array: np.ndarray) -> Tensor:
         if isinstance(array, Stacks):  # still put together row by row, but on the device
             frames = torch.from_numpy(array.frames).to(self.device)
-            return cast(Tensor, Stacks(frames, self.tensor(array.numbers)))
+            return cast(Tensor, Stacks(frames, self.tensor(array.numbers), array.tail))
         return torch.from_numpy(np.array(array, order="C")).to(self.device)
 
 

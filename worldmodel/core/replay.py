@@ -20,7 +20,7 @@ class Replay:
         self._album, stored = album, history.layout
         if history.observations.frame:
             self._album = album or Album(history.observations)
-            numbers = Layout.of_categories(*[2**53] * (history.depth + 1))
+            numbers = Layout.of_categories(*[2**53] * (history.depth + 1 + history.tail))
             stored = replace(numbers, dtype=np.dtype(np.int64))
         self._records = np.zeros(256, record_type(stored, history.actions))
 
@@ -29,17 +29,16 @@ class Replay:
 
     @property
     def data(self) -> Transitions[np.ndarray]:
-        data: Any = columns(self._records[: self._size])
-        if not self._album:
-            return data
-        show = self._album.show
-        return data._replace(state=show(data.state), next_state=show(data.next_state))
+        data = columns(self._records[: self._size])
+        return data._replace(state=self._show(data.state), next_state=self._show(data.next_state))
 
     @property
     def last_state(self) -> np.ndarray:
         """Where the latest step led."""
-        following = self._records["next_state"]
-        return (self._album.show(following) if self._album else following)[self._size - 1]
+        return self._show(self._records["next_state"])[self._size - 1]
+
+    def _show(self, stored: np.ndarray) -> Any:
+        return self._album.show(stored, self.history.tail) if self._album else stored
 
     def extend(self, records: np.ndarray) -> None:
         self.checksum = zlib.crc32(records.view(np.uint8).data, self.checksum)

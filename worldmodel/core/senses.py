@@ -38,8 +38,14 @@ class Sight:
 
     def __init__(self, task: Task) -> None:
         layout, depth = task.history.observations, task.history.depth
-        self.planes, self._columns = Planes(layout, task.device), layout.beside_frame
+        self.planes, self._columns = Planes(layout, task.device, depth + 1), layout.beside_frame
         self.beside = Features(layout.only(self._columns), task.device)
+        self._tail, self._past = (
+            task.history.tail,
+            Features.within_bounds(task.history.byte_actions, task.device),
+        )
+        past_actions = self._tail // task.actions.width
+        self.context_size = self.beside.layout.features + past_actions * self._past.layout.features
         fading = 0.6 ** np.arange(depth)
         blend = [[1, *0 * fading], [0, *fading / fading.sum()]] if depth else [[1]]
         self._blend = task.tensor(np.array(blend, np.float32))
@@ -61,6 +67,14 @@ class Sight:
         """What the latest observation holds beside its frame."""
         return states[:, self.other_columns].double()
 
+    def context(self, states: Tensor) -> Tensor:
+        """(B, context_size): the features of those others, and of any remembered actions."""
+        beside = self.beside(self.others(states))
+        if not self._tail:
+            return beside
+        actions = states[:, -self._tail :].reshape(-1, self._past.layout.width).double()
+        return torch.cat([beside, self._past(actions).view(len(states), -1)], 1)
+
     def _cells(self, states: Tensor) -> Tensor:
         """(B, cells, the latest frame and the trail, size)"""
         planes = self.planes(states)
@@ -69,15 +83,13 @@ class Sight:
 
     def __call__(self, states: Tensor) -> Tensor:
         cells = torch.addcmul(self.offset, self._cells(states).flatten(1), self.gain)
-        if not len(self._columns):
-            return cells
-        return torch.cat([cells, self.beside(self.others(states))], 1)
+        return torch.cat([cells, self.context(states)], 1) if self.context_size else cells
 
     def network(
         self, sizes: Sequence[int], generator: torch.Generator, members: int = 0, joined: int = 0
     ) -> MLP:
         shape = self.planes.rows, self.planes.columns, self.planes.size * len(self._blend)
-        return ConvNet(shape, [self.beside.layout.features + joined, *sizes], generator, members)
+        return ConvNet(shape, [self.context_size + joined, *sizes], generator, members)
 
 
 def senses(task: Task) -> Numbers | Sight:

@@ -12,6 +12,19 @@ MOST_POINTS = 256
 UPDATES = 40
 RATE = 0.25
 LEAST_NOISE, ROUNDING = 1e-5, 1e-10
+NEGLIGIBLE = 0.002
+"""A Matérn part that varies less than this, in the targets' units, is not worth its cost."""
+
+
+def _matern(here: Tensor, there: Tensor) -> Tensor:
+    gaps = torch.cdist(5**0.5 * here, 5**0.5 * there, compute_mode="use_mm_for_euclid_dist")
+    return torch.addcmul(1 + gaps, gaps, gaps, value=1 / 3) * (-gaps).exp()
+
+
+def _covariance(points: Tensor, relevance: Tensor, strength: Tensor) -> Tensor:
+    local, line, parabola, pair = points * relevance[:, None]
+    terms = torch.cat([line, parabola * points / 2], 1)
+    return terms @ terms.T + (1 + pair @ pair.T).square() + strength * _matern(local, local)
 
 
 class Kernel:
@@ -21,44 +34,48 @@ class Kernel:
     which drops the inputs that a reward does not depend on: usually most of them.
     """
 
-    persists = ("points", "weights", "relevance", "strength")
+    persists = ("constant", "slopes", "curvature", "nearness", "centers", "heights")
 
-    def __init__(self, inputs: int, device: str) -> None:
-        self.points = torch.zeros(0, inputs, dtype=torch.float64, device=device)
-        self.weights = self.points.new_zeros(0, 1)
-        self.relevance, self.strength = self.points.new_zeros(4, inputs), self.points.new_zeros(())
+    def __init__(self, device: str) -> None:
+        empty = torch.zeros(6, 0, dtype=torch.float64, device=device)
+        self.constant, self.slopes, self.curvature, self.nearness, self.centers, self.heights = (
+            empty
+        )
 
     def fit(self, inputs: Tensor, targets: Tensor) -> None:
-        self.points, targets = inputs.double(), targets.double()[:, None]
-        log_relevance = torch.full_like(self.relevance, -math.log(inputs.shape[1]) / 2 - 0.5)
-        log_sizes = log_relevance.new_tensor([0.0, -2.0])
+        points, targets = inputs.double(), targets.double()
+        log_relevance = points.new_full((4, points.shape[1]), -math.log(points.shape[1]) / 2 - 0.5)
+        log_sizes = points.new_tensor([0.0, -2.0])
         adam = Adam([log_relevance.requires_grad_(), log_sizes.requires_grad_()])
         for done in range(UPDATES):
             relevance, (strength, noise) = log_relevance.exp(), (2 * log_sizes).exp()
-            covariance = self._covariance(self.points, relevance, strength)
-            covariance = (
-                covariance + (noise + LEAST_NOISE + ROUNDING * covariance.diagonal()).diag()
-            )
+            covariance = _covariance(points, relevance, strength)
+            noises = noise + LEAST_NOISE + ROUNDING * covariance.diagonal()
             with torch.no_grad():
-                precision = torch.cholesky_inverse(torch.linalg.cholesky(covariance))
-                self.weights = precision @ targets
+                root = torch.linalg.cholesky(covariance + noises.diag())
+                precision = torch.cholesky_inverse(root)
+                weights = precision @ targets
                 # The slope of the negative log-likelihood, at a fraction of autograd's cost.
-                slope = torch.addmm(precision, self.weights, self.weights.T, beta=0.5, alpha=-0.5)
-            self.relevance, self.strength = relevance.detach(), strength.detach()
-            pace = min(1, 2 * (1 - done / UPDATES))
-            adam.descend((slope * covariance).sum() + relevance.sum(), RATE * pace)
+                slope = torch.addr(precision, weights, weights, beta=0.5, alpha=-0.5)
+            loss = (slope * covariance).sum() + slope.diagonal() @ noises + relevance.sum()
+            adam.descend(loss, RATE * min(1, 2 * (1 - done / UPDATES)))
+        self._fold(points, weights, relevance.detach(), strength.detach())
 
-    def _covariance(self, inputs: Tensor, relevance: Tensor, strength: Tensor) -> Tensor:
-        """(B, points)"""
-        points, (local, *others) = self.points, relevance
-        line, parabola, pair = (each.square() for each in others)
-        gaps = torch.cdist(inputs * local, points * local, 2, "use_mm_for_euclid_dist") * 5**0.5
-        matern = (1 + gaps + gaps.square() / 3) * (-gaps).exp()
-        parabolas = inputs.square() * (parabola / 4) @ points.square().T
-        pairs = (1 + inputs * pair @ points.T).square()
-        return inputs * line @ points.T + parabolas + pairs + strength * matern
+    def _fold(self, points: Tensor, weights: Tensor, relevance: Tensor, strength: Tensor) -> None:
+        """Sum the polynomial parts over the points, which makes predictions cheap."""
+        self.nearness, (line, parabola, pair) = relevance[0], relevance[1:].square()
+        self.slopes = (line + 2 * pair) * (weights @ points)
+        self.curvature = (points * pair).T * weights @ (points * pair)
+        self.curvature += (parabola / 4 * (weights @ points.square())).diag()
+        self.centers, self.heights = points * self.nearness, strength * weights
+        self.constant, rest = weights.sum(), _matern(self.centers, self.centers) @ self.heights
+        if rest.std(correction=0) < NEGLIGIBLE:
+            self.constant, self.heights = self.constant + rest.mean(), self.heights[:0]
 
     def __call__(self, inputs: Tensor) -> Tensor:
         """(B, 1)"""
-        covariance = self._covariance(inputs.double(), self.relevance, self.strength)
-        return (covariance @ self.weights).float()
+        points = inputs.double()
+        means = self.constant + (torch.addmm(self.slopes, points, self.curvature) * points).sum(1)
+        if len(self.heights):
+            means = means + _matern(points * self.nearness, self.centers) @ self.heights
+        return means.float()[:, None]

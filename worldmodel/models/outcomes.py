@@ -67,7 +67,7 @@ class Outcomes:
         self.task, self._generator = task, generator
         layers = [inputs, *[64 if inputs <= 48 else 128] * 2]
         self.rewards = MLP([*layers, 1], generator, smooth=True)
-        self.kernel, self.by_kernel = Kernel(inputs, task.device), inputs <= 4 * MOST_POINTS
+        self.kernel, self.by_kernel = Kernel(task.device), inputs <= 4 * MOST_POINTS
         self.events = MLP([*layers, 2 + task.actions.mask_width], generator, smooth=True)
         self.adams = [Adam(self.rewards.weights), Adam(self.events.weights)]
         self.going, self.ending = RewardRange(), RewardRange()

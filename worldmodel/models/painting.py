@@ -21,6 +21,8 @@ class Bits:
     """For each number of a cell."""
     drift = 0.0
     """How often training goes on from the model's own frame. A grid's is exact or plain wrong."""
+    practice = 1
+    """A factor on the updates in a round."""
 
     @staticmethod
     def _logits(outputs: Tensor, before: Tensor) -> Tensor:
@@ -39,6 +41,7 @@ class Shades:
 
     outputs = 2
     drift = 0.5
+    practice = 2
 
     def paint(self, outputs: Tensor, before: Tensor) -> Tensor:
         shade, gate = outputs.chunk(2, -1)

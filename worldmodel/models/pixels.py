@@ -56,7 +56,7 @@ class PixelModel:
         self.outcomes = PixelOutcomes(task)
         self.network = PixelNetwork(
             (planes.rows, planes.columns, planes.size * (task.history.depth + 1)),
-            context=task.actions.features + self.sight.beside.layout.features,
+            context=task.actions.features + self.sight.context_size,
             painted=planes.size * self.painter.outputs,
             outcomes=self.outcomes.size,
             depth=1 if planes.patch == 1 else 2,
@@ -73,7 +73,7 @@ class PixelModel:
     def _understand(self, states: Tensor, actions: Tensor) -> tuple[Understanding, Tensor]:
         """Also returns the latest frame, as the painter takes it."""
         planes = self.planes(states)
-        context = [self.actions(actions), self.sight.beside(self.sight.others(states))]
+        context = [self.actions(actions), self.sight.context(states)]
         understanding = self._run(planes.movedim(1, 3).flatten(3), torch.cat(context, 1))
         return understanding, _latest(planes)
 
@@ -106,7 +106,8 @@ class PixelModel:
         if size > known:
             self.syllabus.add(self._losses(data.map(itemgetter(slice(known, None)))))
         real = self._prepare(data)
-        self._train(real, round(self.task.effort * (20 + UPDATES * size**0.6)) + 1)
+        updates = 20 + self.painter.practice * UPDATES * size**0.6
+        self._train(real, round(self.task.effort * updates) + 1)
         probes = min(PROBES, 4 * size)
         rows = torch.randint(size, (probes,), generator=self.generator, device=self.task.device)
         self.familiarity.fit(self.inputs(real.state[rows], real.action[rows]))
@@ -119,7 +120,8 @@ class PixelModel:
         syllabus, drift = self.syllabus, self.painter.drift
         batch = syllabus.draw(real)
         for done in range(updates):
-            steps = real.map(itemgetter(batch.rows))._replace(state=batch.states)
+            others = (column[batch.rows] for column in real[1:])
+            steps = Transitions(batch.states, *others)
             verdict = self._judge(steps)
             syllabus.note(batch, verdict.losses.detach())
             loss = (verdict.losses * batch.weights).mean()
