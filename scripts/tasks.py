@@ -81,7 +81,7 @@ ROWS = {
     "Oven": plant(Oven, 100),
     "Warehouse": plant(Warehouse, 300),
     "Silo": plant(Silo, 400),
-    "Ferry": plant(Ferry, 1_000),
+    "Ferry": plant(Ferry, 1_600),
     "Crane": plant(Crane, 200),
     "Arm": plant(Arm, 400),
     "Taxi-v4": Row(7.5, 4_000, 2_000),

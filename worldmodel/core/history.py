@@ -9,7 +9,6 @@ import torch
 from worldmodel.core.layout import Layout
 from worldmodel.core.transitions import Transitions
 
-
 BYTE = 255
 
 

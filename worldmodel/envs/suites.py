@@ -23,7 +23,7 @@ def make(name: str, /, **kwargs: Any) -> gym.Env:
         options["max_episode_steps"] = MINATAR_CAP
     elif name.startswith(("MiniGrid-", "BabyAI-")):
         import_extra("minigrid", "minigrid")
-    elif re.match(r"ALE/|\w+NoFrameskip-v", name) and kwargs.get("obs_type") != "ram":
+    elif re.match(r"ALE/|\w+NoFrameskip-v", name):
         return _atari(name, options | kwargs)
     return gym.make(name, **options | kwargs)
 
@@ -33,6 +33,8 @@ def _atari(name: str, kwargs: dict[str, Any]) -> gym.Env:
     ale = import_extra("ale_py", "atari")
     import_extra("cv2", "atari")
     ale.ALEInterface.setLoggerMode(ale.LoggerMode.Error)
+    if kwargs.get("obs_type") == "ram":
+        return gym.make(name, **kwargs)
     cap = kwargs.pop("max_episode_steps", ATARI_CAP)
     game = gym.make(name, **{"frameskip": 1, "repeat_action_probability": 0.0, **kwargs})
     frames = gym.wrappers.AtariPreprocessing(game, noop_max=30, frame_skip=ATARI_FRAME_SKIP)
