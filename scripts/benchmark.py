@@ -10,6 +10,7 @@ import tempfile
 from collections import defaultdict
 from dataclasses import dataclass
 from functools import partial
+from itertools import product
 from pathlib import Path
 from statistics import median
 from typing import Literal
@@ -112,10 +113,12 @@ class Benchmark:
                 test="crossing" if self.crossing else steps,
                 seed=seed,
             )
-        for seed in range(self.peer_seeds if name in sb3_peers.PEERS else 0):
-            measure = partial(sb3_peers.first_crossing, name, row.threshold, seed)
-            label = f"SB3 {sb3_peers.PEERS[name][0]}"
-            self.ensure(measure, row=name, agent=label, test="crossing", seed=seed)
+        peers = [peer for peer in sb3_peers.PEERS if peer.env == name]
+        for peer, seed in product(peers, range(self.peer_seeds)):
+            measure = partial(sb3_peers.first_crossing, peer, row.threshold, seed)
+            self.ensure(
+                measure, row=name, agent=f"SB3 {peer.algorithm}", test="crossing", seed=seed
+            )
 
     def report(self) -> None:
         groups = defaultdict(list)

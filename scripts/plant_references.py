@@ -2,13 +2,11 @@
 
 import json
 from collections.abc import Callable
-from pathlib import Path
 
 import numpy as np
-from plants import PLANTS
+from plants import PLANTS, REFERENCES
 from plants.plant import Plant
 
-RESULTS = Path(__file__).parents[1] / "runs" / "benchmarks" / "plants.json"
 SEEDS = list(range(10_000, 10_020))
 
 
@@ -33,5 +31,5 @@ def measure(plant: Plant) -> dict[str, float]:
 
 if __name__ == "__main__":
     found = json.dumps({make.__name__: measure(make()) for make in PLANTS}, indent=2)
-    RESULTS.write_text(found + "\n")
+    REFERENCES.write_text(found + "\n")
     print(found)

@@ -4,16 +4,13 @@ import json
 from collections import deque
 from collections.abc import Callable
 from dataclasses import dataclass
-from pathlib import Path
 
 import gymnasium as gym
 import numpy as np
 from gymnasium.wrappers import TransformObservation
-from plants import Arm, Crane, Ferry, Oven, Silo, Warehouse
+from plants import REFERENCES, Arm, Crane, Ferry, Oven, Silo, Warehouse
 
 import worldmodel.envs  # noqa: F401
-
-REFERENCES = Path(__file__).parents[1] / "runs" / "benchmarks" / "plants.json"
 
 
 def cartpole_without_velocities() -> gym.Env:

@@ -40,7 +40,8 @@ def train(env: str, agent: str, steps: int) -> wm.Run:
 
 def gradient_step(env: str, make: Callable) -> dict:
     """With the peer's own network (2×256) and batch."""
-    peer, trainer = sb3_peers.make(env, seed=0), train(env, "random", 1000).trainer
+    peer = next(peer for peer in sb3_peers.PEERS if peer.env == env).make(seed=0)
+    trainer = train(env, "random", 1000).trainer
     peer.learn(300)
     ours = make(trainer.agent.task, hidden=256, batch=peer.batch_size)
     ours.learner.actor_every = 1  # as the peer does

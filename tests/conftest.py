@@ -17,3 +17,10 @@ def with_a_quiet_log():
     logger = logging.getLogger("worldmodel")
     logger.handlers.clear()
     logger.setLevel(logging.NOTSET)
+
+
+@pytest.fixture(autouse=True)
+def on_the_cpu_unless_told(monkeypatch, request):
+    """Many tests compare runs to the bit, which a GPU does not repeat."""
+    if request.path.name != "test_cuda.py":
+        monkeypatch.setattr("torch.cuda.is_available", lambda: False)

@@ -1,6 +1,8 @@
-"""The manual's Python examples run as written, but for their budgets."""
+"""The manual's examples run as written, but for their budgets."""
 
+import io
 import re
+import shlex
 from functools import partial
 from pathlib import Path
 from types import SimpleNamespace
@@ -9,6 +11,7 @@ import gymnasium as gym
 import pytest
 
 import worldmodel as wm
+from worldmodel.cli.main import main
 
 ROOT = Path(__file__).parents[1]
 PAGES = {page.name: page for page in [ROOT / "README.md", *sorted(ROOT.glob("docs/*.md"))]}
@@ -64,6 +67,48 @@ def test_the_examples_run(page):
     if "action" in names:
         assert names["run"].spaces.action_space.contains(names["action"])
     assert {"run", "solution"} & {*names}
+
+
+HURRIED = {
+    "train": "--steps 20 --effort 0.02 --eval-episodes 1",
+    "resume": "--steps 30",
+    "evaluate": "--episodes 2",
+    "compare": "--seeds 1 --steps 20 --effort 0.02 --eval-episodes 1 --workers 0",
+    "inspect": "--episodes 1 --horizon 3",
+}
+
+
+def commands(name):
+    return re.findall(r"^worldmodel (.*)", PAGES[name].read_text("utf-8"), re.M)
+
+
+def write_the_files_that_the_pages_name():
+    car = (ROOT / "docs/examples/lane_keeping.py").read_text()
+    rows = "".join(f"{n % 3},{n % 2},{n // 2 % 2},{n % 5 // 4}\n" for n in range(60))
+    files = {
+        "car.py": car,
+        "my_package.py": car + "gym.register('Lane-v0', Lane)",
+        "log.csv": "segment,last,advert,click\n" + rows,
+        "games.txt": "0 3 1 4 2\n",
+        "map.txt": "S . +1\n",
+        "logs/my-dqn/monitor.csv": '#{"t_start": 0}\nr,l,t\n10,10,0.1\n30,30,0.2\n',
+    }
+    for name, text in files.items():
+        Path(name).parent.mkdir(parents=True, exist_ok=True)
+        Path(name).write_text(text)
+    wm.train("car.py:Lane", "random", steps=30, eval_episodes=0, out="runs/earlier")
+
+
+@pytest.mark.parametrize("page", [name for name in PAGES if commands(name)])
+def test_the_commands_run(page, monkeypatch):
+    write_the_files_that_the_pages_name()
+    monkeypatch.syspath_prepend(".")
+    monkeypatch.setattr("sys.stdin", io.StringIO("q\n"))
+    for line in commands(page):
+        words = shlex.split(line.replace("mcts:500", "mcts:2"), comments=True)
+        # Of a flag that is given twice, the last counts. A log alone takes no steps.
+        later = HURRIED.get(words[0], "") if words[1:2] != ["--data"] else ""
+        assert main([*words, *later.split()]) == 0, line
 
 
 def test_every_link_between_pages_leads_somewhere():

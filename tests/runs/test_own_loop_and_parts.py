@@ -146,3 +146,17 @@ def test_what_cannot_be_saved_is_refused_before_any_step():
 def test_a_new_reward_needs_no_real_step():
     run = wm.train(discrete, steps=100, gamma=0.5, **QUICK)
     assert run.plan(lambda seen, action, following: action == 2).act(0) == 2
+
+
+@pytest.mark.parametrize(
+    ("shape", "agent", "device"),
+    [((6, 7, 2), "auto", "cuda"), ((6, 7, 2), "random", "cpu"), ((84,), "auto", "cpu")],
+)
+def test_a_gpu_is_taken_only_for_networks_that_read_frames(shape, agent, device, monkeypatch):
+    def stop(spaces, recipe, settings, logged):
+        raise LookupError(settings.device)
+
+    monkeypatch.setattr("torch.cuda.is_available", lambda: True)
+    monkeypatch.setattr("worldmodel.experiments.opening.make_trainer", stop)
+    with pytest.raises(LookupError, match=device):
+        wm.start(spaces.Box(0, 1, shape, bool), spaces.Discrete(3), agent)

@@ -68,9 +68,3 @@ class Features:
         numbers = torch.addcmul(self.center, features[:, : self.layout.numbers], self.scale)
         categories = [scores.argmax(-1) for scores in self.categories(features)]
         return torch.cat([numbers, *categories], 1) if categories else numbers
-
-
-def gumbel_like(logits: Tensor, generator: torch.Generator) -> Tensor:
-    """Noise that turns the highest of some logits into a sample from their softmax."""
-    uniform = torch.rand(logits.shape, generator=generator, device=logits.device)
-    return -(-uniform.clamp_(min=1e-20).log_()).log_()

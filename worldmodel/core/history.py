@@ -1,6 +1,7 @@
 """States that remember: the latest observation, with the steps that led to it."""
 
 from dataclasses import replace
+from functools import cached_property
 from typing import Any
 
 import numpy as np
@@ -68,14 +69,14 @@ class History:
         if self._stacked:
             parts = [observations, states[..., : self.depth * observations.shape[-1]]]
             if self.tail:
-                latest = xp.asarray(self._as_bytes(actions, xp), dtype=states.dtype)
+                gain, shift = xp.asarray(self._to_bytes, device=actions.device)
+                latest = (actions * gain + shift).round().clip(0, BYTE)
+                latest = xp.asarray(latest, dtype=states.dtype)
                 parts += [latest, states[..., -self.tail : -self.actions.width]]
             return xp.concatenate(parts, axis=-1)
         seen, chosen, before = self.observations.numbers, self.actions.numbers, self.latest(states)
-        numbers, categories = (
-            self.layout.numbers,
-            self.layout.numbers + len(self.observations.sizes),
-        )
+        numbers = self.layout.numbers
+        categories = numbers + len(self.observations.sizes)
         parts = [
             observations[..., :seen],
             observations[..., :seen] - before[..., :seen],
@@ -94,12 +95,13 @@ class History:
         ones, sizes = np.ones(self.actions.numbers), self.actions.sizes
         return Layout(0 * ones, BYTE * ones, ones > 0, tuple(min(n, BYTE) + 1 for n in sizes))
 
-    def _as_bytes(self, actions: Any, xp: Any) -> Any:
+    @cached_property
+    def _to_bytes(self) -> np.ndarray:
+        """The gain and the shift that turn each column of an action into a byte."""
         low, high = self.actions.bounds
         is_number = np.arange(len(low)) < self.actions.numbers
         gain = np.where(is_number, BYTE / np.where(low < high, high - low, 1), 1)
-        gain, shift = xp.asarray(np.array([gain, ~is_number - low * gain]), device=actions.device)
-        return (actions * gain + shift).round().clip(0, BYTE)
+        return np.array([gain, ~is_number - low * gain])
 
     def widen(self, data: Transitions[np.ndarray]) -> Transitions[np.ndarray]:
         """Transitions between observations, as transitions between states."""

@@ -3,6 +3,7 @@
 import copy
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
+from functools import cache
 from itertools import pairwise
 from typing import Any
 
@@ -19,12 +20,17 @@ _ADAM: dict[str, Any] = {
 }
 
 
+@cache
+def _keep_freed_memory() -> None:
+    """Once glibc has seen a block this large freed, it keeps smaller ones for reuse. Otherwise it
+    hands back every batch's memory, and faulting it in again can take half of the time."""
+    torch.empty(31 * 2**20, dtype=torch.uint8)
+
+
 @contextmanager
 def one_thread() -> Iterator[None]:
     """Small networks run fastest on one thread, and repeat to the bit on any core count."""
-    # Once glibc has seen a block this large freed, it keeps smaller ones for reuse. Otherwise it
-    # hands back every batch's memory, and faulting it in again can take half of the time.
-    torch.empty(31 * 2**20, dtype=torch.uint8)
+    _keep_freed_memory()
     threads = torch.get_num_threads()
     torch.set_num_threads(1)
     try:
@@ -129,7 +135,8 @@ class Adam:
     def forget(self) -> None:
         self._means = [torch.zeros_like(weight) for weight in self.weights]
         self._squares = [torch.zeros_like(weight) for weight in self.weights]
-        self._counts = [weight.new_zeros(()) for weight in self.weights]
+        # CUDA reads these as float32, whatever the weights are.
+        self._counts = [weight.new_zeros((), dtype=torch.float32) for weight in self.weights]
 
     def descend(self, loss: Tensor, rate: float, prior: float = 0.0) -> None:
         """One step down `loss` + `prior` / 2 × the squared weights."""

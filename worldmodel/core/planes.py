@@ -8,6 +8,7 @@ from torch import Tensor
 from torch.nn import functional
 
 from worldmodel.core.layout import Layout
+from worldmodel.core.sampling import survey
 
 CELLS_ACROSS = 21
 """A frame that is much wider than this is cut into patches, so that it costs no more."""
@@ -81,8 +82,3 @@ class Planes:
             values = (values * self.scale + self.background).clamp(self.darkest, self.brightest)
         values = values.clamp(self._low.float(), self._high.float())
         return values.round() if self._whole else values
-
-
-def survey(states: np.ndarray, most: int) -> np.ndarray:
-    """Some of the states, evenly spaced."""
-    return states[np.arange(0, len(states), math.ceil(len(states) / most))]

@@ -9,8 +9,9 @@ from torch import Tensor
 from worldmodel.core.convolutions import ConvNet
 from worldmodel.core.features import Features
 from worldmodel.core.networks import MLP
-from worldmodel.core.planes import SURVEYED, Planes, survey
+from worldmodel.core.planes import SURVEYED, Planes
 from worldmodel.core.protocols import Task
+from worldmodel.core.sampling import survey
 
 LOUDNESS = 3.0
 TRAIL = 0.2
@@ -40,10 +41,8 @@ class Sight:
         layout, depth = task.history.observations, task.history.depth
         self.planes, self._columns = Planes(layout, task.device, depth + 1), layout.beside_frame
         self.beside = Features(layout.only(self._columns), task.device)
-        self._tail, self._past = (
-            task.history.tail,
-            Features.within_bounds(task.history.byte_actions, task.device),
-        )
+        self._tail = task.history.tail
+        self._past = Features.within_bounds(task.history.byte_actions, task.device)
         past_actions = self._tail // task.actions.width
         self.context_size = self.beside.layout.features + past_actions * self._past.layout.features
         fading = 0.6 ** np.arange(depth)

@@ -18,6 +18,8 @@ from worldmodel.errors import EnvError, SettingsError
 log = logging.getLogger(__name__)
 
 SHORTEST_ROUND = 50
+FEWEST_STEPS = 16
+"""A budget too small for two rounds is cut into three, but none shorter than this."""
 ROUND_GROWTH = 1.3
 CRAMMING_ROUNDS = 3
 """A fresh agent that meets all its data at once needs more than one round on it."""
@@ -116,6 +118,8 @@ class Trainer:
     def round_is_over(self, budget: int | None = None) -> bool:
         """A round that would end just short of the budget runs on to it."""
         end = self.round_end
+        if budget is not None and budget < 2 * SHORTEST_ROUND:  # or all of it would be random
+            end = min(end, max(self.learned, self.logged) + max(budget // 3, FEWEST_STEPS))
         if budget is not None and self.logged + budget < 1.15 * end:
             end = self.logged + budget
         return self.learned < len(self.real) >= end

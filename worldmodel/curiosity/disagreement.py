@@ -46,11 +46,8 @@ class Disagreement(Seeker):
         history = self.task.history
         errors = self.model.column_errors[: history.observations.numbers]
         columns = np.flatnonzero(errors < MOSTLY_NOISE)
-        return (
-            Remoteness(self.task, history.latest(data.next_state), columns)
-            if len(columns)
-            else None
-        )
+        seen = history.latest(data.next_state)
+        return Remoteness(self.task, seen, columns) if len(columns) else None
 
     def _doubt(self, states: np.ndarray, actions: np.ndarray) -> Tensor:
         step = self.model.step(self.task.tensor(states), self.task.tensor(actions), self.generator)

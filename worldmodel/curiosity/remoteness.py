@@ -6,6 +6,7 @@ from torch import Tensor
 
 from worldmodel.core.features import spread
 from worldmodel.core.protocols import Task
+from worldmodel.core.sampling import survey
 
 LANDMARKS = 256
 REACH = 0.2
@@ -21,8 +22,9 @@ class Remoteness:
     def __init__(self, task: Task, seen: np.ndarray, columns: np.ndarray) -> None:
         self._columns, seen = task.tensor(columns), seen[:, columns]
         self._width = task.tensor(REACH * spread(seen) * np.sqrt(2 * len(columns)))
-        rows = np.linspace(0, len(seen) - 1, min(len(seen), LANDMARKS)).astype(int)
-        self._landmarks, self._each = task.tensor(seen[rows]) / self._width, len(seen) / len(rows)
+        landmarks = survey(seen, LANDMARKS)
+        self._landmarks = task.tensor(landmarks) / self._width
+        self._each = len(seen) / len(landmarks)
 
     def __call__(self, observations: Tensor) -> Tensor:
         gaps = torch.cdist(observations[:, self._columns] / self._width, self._landmarks).float()

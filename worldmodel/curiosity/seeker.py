@@ -10,6 +10,7 @@ from torch import Tensor
 
 from worldmodel.core.protocols import Model, Prediction, Task
 from worldmodel.core.replay import Replay
+from worldmodel.core.sampling import draw_rows
 from worldmodel.core.transitions import Transitions
 from worldmodel.curiosity.symptoms import hoped_for_ending, stalled
 from worldmodel.learners.critic import reward_scale
@@ -98,8 +99,7 @@ class Seeker(ABC):
         """Whether every state has been worth the same: rewards follow from the action at most."""
         if data.terminated.any() or not np.ptp(data.reward):
             return not data.reward.any() or not data.terminated.any()
-        shape, device = (2, PROBES), self.task.device
-        rows = torch.randint(len(data.reward), shape, generator=self.generator, device=device)
+        rows = draw_rows(len(data.reward), 2 * PROBES, self.generator).chunk(2)
         states, actions = self.task.tensor(data.state), self.task.tensor(data.action)[rows[0]]
         here, elsewhere = (self.model.step(states[at], actions, self.generator) for at in rows)
         # The reward model is never exact, so a real outlier must also be ruled out.

@@ -5,10 +5,10 @@ import torch
 from torch import Tensor
 from torch.nn.functional import cross_entropy
 
-from worldmodel.core.features import gumbel_like
 from worldmodel.core.networks import MLP, Adam
 from worldmodel.core.protocols import Prediction, Task
 from worldmodel.core.replay import Replay
+from worldmodel.core.sampling import gumbel_like
 from worldmodel.core.transitions import Transitions
 from worldmodel.curiosity.seeker import Seeker
 from worldmodel.models.neural import NeuralModel

@@ -83,6 +83,10 @@ class Recipe:
     def has_networks(self) -> bool:
         return bool({"neural", "actor-critic", "mpc", "tree-search", "dqn", "sac"} & {*self.parts})
 
+    @property
+    def is_built_in(self) -> bool:
+        return all(isinstance(part, str) for part in self.parts)
+
     def __call__(self, task: Task) -> Agent:
         tables = [MODEL_FREE] if len(self.parts) == 1 else [MODELS, PLANNERS, CURIOSITIES]
         makers = [
@@ -170,9 +174,8 @@ def _obstacle(recipe: Recipe, states: Layout, actions: Layout) -> str | None:
     continuous = int((~states.whole).sum())
     if tabular and continuous > MOST_GRID_DIMENSIONS:
         return f"a grid covers {MOST_GRID_DIMENSIONS} continuous numbers at most, not {continuous}"
-    if (tabular or parts & {"q-learning", "dqn", "tree-search"}) and Choices.count(
-        actions
-    ) > MOST_CHOICES:
+    lists_actions = tabular or parts & {"q-learning", "dqn", "tree-search"}
+    if lists_actions and Choices.count(actions) > MOST_CHOICES:
         return f"it lists every action, and there are more than {MOST_CHOICES:,}"
     if recipe.has_networks and (obstacle := _too_wide(states)):
         return obstacle

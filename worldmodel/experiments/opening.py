@@ -74,7 +74,9 @@ def create(
     history = _history(spaces, settings)
     recipe = resolve(agent, history.layout, history.actions)
     _check_memory(history, recipe, settings, len(logged))
-    device = choose_device(settings.device, history.layout.features)
+    # Networks for vectors are too small to gain, and a user's own part may expect a CPU.
+    convolves = bool(history.layout.frame) and recipe.has_networks and recipe.is_built_in
+    device = choose_device(settings.device, suits_a_gpu=convolves)
     resolved = replace(settings, agent=recipe.name, device=device)
     config = Config.new(spaces, resolved, logged=len(logged), **names)
     trainer = make_trainer(spaces, recipe, config.settings, len(logged))
@@ -125,7 +127,7 @@ def take_over(storage: RunFolder, saved: Saved, agent: AgentSpec | None, steps: 
     check_total(steps, len(gathered))
     history = _history(saved.spaces, settings)
     # A run that was trained on CUDA goes on anywhere.
-    device = choose_device("auto" if settings.device == "cuda" else "cpu", history.layout.features)
+    device = choose_device("auto", suits_a_gpu=settings.device == "cuda")
     settings = replace(settings, steps=steps, device=device)
     _check_memory(history, _recipe(saved, agent), settings, saved.config.logged)
     run = _restore(storage, saved, agent, settings)

@@ -1,13 +1,9 @@
 """What a run needs of the machine: memory and a device."""
 
-import time
-from functools import cache
-
 import psutil
 import torch
 
 from worldmodel.core.history import History
-from worldmodel.core.networks import MLP, Adam, one_thread
 from worldmodel.core.transitions import record_type
 from worldmodel.errors import SettingsError
 from worldmodel.experiments.settings import Device
@@ -28,27 +24,9 @@ def check_memory(history: History, steps: int, neural: bool) -> None:
         )
 
 
-def choose_device(wanted: Device, features: int) -> Device:
+def choose_device(wanted: Device, suits_a_gpu: bool) -> Device:
     if wanted == "cuda" and not torch.cuda.is_available():
         raise SettingsError("device is cuda, but torch finds no CUDA device")
-    if wanted != "auto":
-        return wanted
-    if not torch.cuda.is_available():
-        return "cpu"
-    faster = _update_seconds("cuda", features) < _update_seconds("cpu", features)
-    return "cuda" if faster else "cpu"
-
-
-@cache
-def _update_seconds(device: str, features: int) -> float:
-    """The time of a typical update. Small networks are often slower on a GPU."""
-    hidden = 64 if features <= 16 else 128
-    network = MLP([features, hidden, hidden, features], torch.Generator(device), members=2)
-    adam, inputs = Adam(network.weights), torch.ones(256, features, device=device)
-    with one_thread():
-        for _ in range(2):  # the first pass warms up
-            start = time.perf_counter()
-            for _ in range(20):
-                adam.descend(network(inputs).square().mean(), 1e-3)
-            network(inputs).sum().item()
-    return time.perf_counter() - start
+    if wanted == "auto":
+        return "cuda" if suits_a_gpu and torch.cuda.is_available() else "cpu"
+    return wanted

@@ -53,7 +53,8 @@ class Baseline(ABC):
         spaces.action_space = _action_space(task.actions)  # type: ignore[assignment]
         spaces.action_space.seed(task.seed)
         self._sampler = spaces.action_space.np_random
-        settings = {"gamma": task.gamma, "device": task.device, **deepcopy(settings)}
+        # On a GPU they would draw from a generator that is neither seeded nor saved here.
+        settings = {"gamma": task.gamma, "device": "cpu", **deepcopy(settings)}
         with self._own_randomness():
             self.algorithm = getattr(sb3, self.ALGORITHM)("MlpPolicy", spaces, **settings)
         frequency = getattr(self.algorithm, "train_freq", None)
@@ -233,11 +234,8 @@ class PPO(Baseline):
     @torch.no_grad()
     def _fill_rollout(self, data: Transitions[np.ndarray]) -> None:
         """The policy has not changed since the rollout began, so it can be asked all at once."""
-        algorithm, policy, buffer = (
-            self.algorithm,
-            self.algorithm.policy,
-            self.algorithm.rollout_buffer,
-        )
+        algorithm = self.algorithm
+        policy, buffer = algorithm.policy, algorithm.rollout_buffer
         rollout = slice(self.learned - algorithm.n_steps, self.learned)
         steps, actions = data.map(itemgetter(rollout)), self.chosen[rollout]
         seen = self._seen(steps.state)

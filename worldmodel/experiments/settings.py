@@ -46,7 +46,7 @@ class Settings:
     env_kwargs: dict[str, Any] = field(default_factory=dict)
     """Arguments with which to make the environment."""
     device: Device = "auto"
-    """auto takes CUDA if there is one and it is faster."""
+    """auto takes CUDA for grids and pictures, if there is one, and otherwise the CPU."""
 
     def __post_init__(self) -> None:
         least = {

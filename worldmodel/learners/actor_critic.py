@@ -7,9 +7,10 @@ import torch
 from torch import Tensor
 from torch.nn.functional import softplus
 
-from worldmodel.core.features import Features, gumbel_like
+from worldmodel.core.features import Features
 from worldmodel.core.networks import Adam
 from worldmodel.core.protocols import Task
+from worldmodel.core.sampling import gumbel_like
 from worldmodel.core.senses import senses
 from worldmodel.core.transitions import Transitions
 from worldmodel.learners.critic import Critic

@@ -6,11 +6,13 @@ import numpy as np
 import torch
 from torch import Tensor
 
-from worldmodel.core.features import Features, gumbel_like, spread
+from worldmodel.core.features import Features, spread
 from worldmodel.core.networks import MLP, Adam
 from worldmodel.core.protocols import Task
+from worldmodel.core.sampling import gumbel_like
 from worldmodel.core.spaces import beyond
 from worldmodel.models.noise import Noise
+from worldmodel.models.noisy_columns import NoisyColumns
 
 MEMBERS = 4
 MARGIN = 0.25
@@ -35,7 +37,7 @@ class Dynamics:
     """
 
     persists = (
-        *("members", "noise", "changes", "adam"),
+        *("members", "noisy", "noise", "changes", "adam"),
         *("middle", "reach", "low", "high", "whole", "rounds", "weight"),
     )
 
@@ -44,7 +46,7 @@ class Dynamics:
         self.task, self.numbers = task, layout.numbers
         hidden = 64 if inputs + layout.features <= 24 else 128
         self.members = MLP([inputs, hidden, hidden, layout.features], generator, MEMBERS, True)
-        self.noise = Noise(inputs, layout.numbers, generator)
+        self.noisy, self.noise = NoisyColumns(task.device), Noise(inputs, layout.numbers, generator)
         self.adam = Adam(self.members.weights + self.noise.network.weights)
         self.changes = Features(layout, task.device)
         self.low, self.high = task.tensor(layout.low), task.tensor(layout.high)
@@ -109,10 +111,11 @@ class Dynamics:
 
     @torch.no_grad()
     def review(self, inputs: Tensor, targets: Tensor, rows: Tensor) -> Errors:
-        """Measure the errors, and keep the held-out residuals to sample noise from."""
+        """Measure the members' errors on shuffled rows, and keep residuals to sample noise from."""
         residuals = targets - self._expectations(self.members(inputs))
         unseen = self._one_member_each(residuals, rows)
-        self.noise.keep(inputs, unseen[:, : self.numbers])
+        left = self.noisy.fit(inputs, targets, unseen[:, : self.numbers])
+        self.noise.keep(inputs, left, centred=self.noisy.columns)
         baseline = self._by_column(targets.var(0, correction=0))
         baseline = torch.where(baseline > 0, baseline, 1.0)
         held_out = self._by_column(unseen.square().mean(0)) / baseline
@@ -126,6 +129,7 @@ class Dynamics:
         outputs, numbers = self.members(inputs), self.numbers
         draws = torch.randint(2**31, (2, len(inputs)), generator=generator, device=inputs.device)
         drawn = self._one_member_each(outputs, draws[0])
+        self.noisy.overrule(inputs, drawn)
         with torch.no_grad():
             deviation = self.noise.deviation(inputs)
         drawn[:, :numbers] += self.noise.sample(deviation, draws[1])

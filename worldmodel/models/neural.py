@@ -8,14 +8,14 @@ from torch import Tensor
 
 from worldmodel.core.features import Features
 from worldmodel.core.protocols import Prediction, Task
+from worldmodel.core.sampling import draw_rows, shuffled_rows
 from worldmodel.core.transitions import Transitions
 from worldmodel.models.dynamics import Dynamics
+from worldmodel.models.kernel import MOST_ROWS
 from worldmodel.models.lessons import Lesson
 from worldmodel.models.outcomes import Outcomes
 from worldmodel.models.progress import Progress
 
-REVIEWED = 4096
-"""The most transitions on which errors are measured."""
 WIDEST = 256
 
 
@@ -39,14 +39,10 @@ class NeuralModel:
 
     def __init__(self, task: Task) -> None:
         self.task, self.generator = task, task.generator("neural model")
-        observations, inputs = (
-            task.history.observations,
-            task.states.features + task.actions.features,
-        )
-        self.states, self.seen = (
-            Features(task.states, task.device),
-            Features(observations, task.device),
-        )
+        observations = task.history.observations
+        self.input_size = inputs = task.states.features + task.actions.features
+        self.states = Features(task.states, task.device)
+        self.seen = Features(observations, task.device)
         self.actions = Features.within_bounds(task.actions, task.device)
         self.dynamics = Dynamics(task, inputs, self.generator)
         whole_step = inputs + observations.features + observations.numbers
@@ -55,7 +51,6 @@ class NeuralModel:
             observations.features, task.actions.features, task.generator("progress")
         )
         self.column_errors, self.underfits = np.ones(observations.width), False
-        self.input_size = inputs
 
     def inputs(self, states: Tensor, actions: Tensor) -> Tensor:
         return torch.cat([self.states(states), self.actions(actions)], 1)
@@ -100,13 +95,13 @@ class NeuralModel:
             dynamics.members.widen(2 * hidden)
             dynamics.adam.forget()
 
-        lesson, device = Lesson.on(size, self.task.effort), inputs.device
+        lesson = Lesson.on(size, self.task.effort)
         for rate in lesson.rates(dynamics.members):
-            rows = torch.randint(size, (lesson.batch,), generator=self.generator, device=device)
+            rows = draw_rows(size, lesson.batch, self.generator)
             loss = dynamics.loss(inputs[rows], targets[rows], rows)
             dynamics.adam.descend(loss, rate, prior=1 / size)
 
-        rows = torch.randperm(size, generator=self.generator, device=device)[:REVIEWED]
+        rows = shuffled_rows(size, self.generator)[:MOST_ROWS]
         errors = dynamics.review(inputs[rows], targets[rows], rows)
         self.column_errors = errors.held_out.cpu().numpy()
         fitted, held_out = errors.fitted.mean().item(), errors.held_out.mean().item()
@@ -118,7 +113,7 @@ class NeuralModel:
         """Each transition's squared error, by a member that was not fitted to it."""
         inputs, before, after = self._tensors(data)
         targets = self.dynamics.targets(before, after)
-        batches = torch.arange(len(inputs), device=inputs.device).split(REVIEWED)
+        batches = torch.arange(len(inputs), device=inputs.device).split(MOST_ROWS)
         misses = [self.dynamics.misses(inputs[rows], targets[rows], rows) for rows in batches]
         return torch.cat(misses).cpu().numpy()
 

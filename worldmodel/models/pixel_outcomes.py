@@ -9,7 +9,8 @@ from worldmodel.core.features import Features
 from worldmodel.core.planes import SURVEYED
 from worldmodel.core.protocols import Task
 from worldmodel.core.transitions import Transitions
-from worldmodel.models.outcomes import RewardRange, likely_mask
+from worldmodel.models.outcomes import likely_mask
+from worldmodel.models.rewards import RewardRange
 
 CHANCE, ENDS, PAYS, AMOUNT, LAST_AMOUNT, MASK = range(6)
 """The columns: the future's own log-odds, then those of an ending and of an unusual reward, what

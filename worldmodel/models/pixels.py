@@ -8,9 +8,10 @@ import torch
 from torch import Tensor
 
 from worldmodel.core.acceleration import accelerated
-from worldmodel.core.features import Features, gumbel_like
+from worldmodel.core.features import Features
 from worldmodel.core.muon import Muon
 from worldmodel.core.protocols import Prediction, Task
+from worldmodel.core.sampling import draw_rows, gumbel_like
 from worldmodel.core.senses import Sight
 from worldmodel.core.transitions import Transitions
 from worldmodel.models.familiarity import Familiarity
@@ -66,9 +67,8 @@ class PixelModel:
         self.familiarity = Familiarity(OVERVIEW, task.device)
         self.muon = Muon(*self.network.split_weights())
         self.syllabus = Syllabus(self.generator)
-        self._chunk = max(1, CELLS_AT_ONCE // (planes.rows * planes.columns)) * (
-            1 if task.device == "cpu" else 32
-        )
+        cached = max(1, CELLS_AT_ONCE // (planes.rows * planes.columns))
+        self._chunk = cached if task.device == "cpu" else 32 * cached
 
     def _understand(self, states: Tensor, actions: Tensor) -> tuple[Understanding, Tensor]:
         """Also returns the latest frame, as the painter takes it."""
@@ -109,7 +109,7 @@ class PixelModel:
         updates = 20 + self.painter.practice * UPDATES * size**0.6
         self._train(real, round(self.task.effort * updates) + 1)
         probes = min(PROBES, 4 * size)
-        rows = torch.randint(size, (probes,), generator=self.generator, device=self.task.device)
+        rows = draw_rows(size, probes, self.generator)
         self.familiarity.fit(self.inputs(real.state[rows], real.action[rows]))
         return self._error(real)
 

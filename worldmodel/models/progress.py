@@ -6,6 +6,7 @@ from torch import Tensor
 
 from worldmodel.core.features import spread
 from worldmodel.core.networks import MLP, Adam
+from worldmodel.core.sampling import draw_rows
 from worldmodel.models.lessons import Lesson
 
 LEAST_STEPS = 1000
@@ -41,8 +42,7 @@ class Progress:
             return
         self.scale, paid = float(spread(rewards)), before.new_tensor(rewards)
         for rate in lesson.rates(self.network):
-            shape, device = (lesson.batch,), before.device
-            rows = torch.randint(len(paid), shape, generator=self._generator, device=device)
+            rows = draw_rows(len(paid), lesson.batch, self._generator)
             left = (paid[rows] - self(before[rows], after[rows])) / self.scale
             left = left - actions[rows] @ self.costs
             # Nearly an absolute error, so that a rare jolt does not spoil the ordinary steps.

@@ -6,9 +6,9 @@ import numpy as np
 import torch
 from torch import Tensor
 
-from worldmodel.core.features import Features
 from worldmodel.core.networks import MLP, Adam
 from worldmodel.core.protocols import Prediction, Task
+from worldmodel.core.sampling import draw_rows, shuffled_rows
 from worldmodel.core.trainer import CRAMMING_ROUNDS
 from worldmodel.core.transitions import Transitions
 from worldmodel.learners.critic import Critic
@@ -50,11 +50,10 @@ class Backprop:
     that in the differences of large values, which takes far more lessons and stays rough.
     """
 
-    persists = ("states", "actor", "adam", "critic", "caution", "generator", "boldness")
+    persists = ("actor", "adam", "critic", "caution", "generator", "boldness")
 
     def __init__(self, task: Task, model: NeuralModel) -> None:
         self.task, self.model, self.generator = task, model, task.generator("backprop")
-        self.states = Features(task.states, task.device)
         self.caution, self.boldness = Caution(task, WARINESS), 0.0
         layers = [task.states.features, *[model.dynamics.members.hidden] * 2]
         self.actor = MLP([*layers, task.actions.numbers], self.generator, smooth=True)
@@ -63,7 +62,7 @@ class Backprop:
 
     @torch.no_grad()
     def act(self, state: np.ndarray, mask: np.ndarray, explore: bool) -> np.ndarray:
-        raw = self.actor(self.states(self.task.tensor(state[None])))
+        raw = self.actor(self.model.states(self.task.tensor(state[None])))
         return self._actions(raw, self.boldness * explore)[0].cpu().numpy()
 
     def _actions(self, raw: Tensor, noise: float) -> Tensor:
@@ -74,7 +73,6 @@ class Backprop:
 
     def plan(self, data: Transitions[np.ndarray]) -> None:
         real, size, device = self.task.tensor(data.state), len(data.reward), self.task.device
-        self.states.fit(data.state)
         self.critic.gamma = min(self.task.gamma, 1 - 1 / max(10, FORESIGHT * size))
         self.critic.calibrate(data)
         self.caution.begin_round(data)
@@ -82,25 +80,23 @@ class Backprop:
         self.boldness = 0.8 * min(1, 200 / size) ** 0.25
         dreams = max(2, round(self.task.effort * (40 + 3 * size**0.5)))
         states, wear = real[:1], torch.full((EPISODES,), torch.inf, device=device)
-        for done in range(dreams):
-            pace, over = min(1, 1.5 * (1 - done / dreams)), wear >= 1
-            rows = torch.randint(size, (EPISODES,), generator=self.generator, device=device)
+        for pace in imagination.paces(dreams):
+            over = wear >= 1
+            rows = draw_rows(size, EPISODES, self.generator)
             states = torch.where(over[:, None], real[rows], states)
             dream = self._dream(states, 0.1 + 0.4 * pace)
-            wears = wear.masked_fill(over, 0) + worn(
-                wear.new_zeros(()), dream.steps, HORIZON
-            ).cumsum(0)
+            wears = wear.masked_fill(over, 0) + worn(0, dream.steps, HORIZON).cumsum(0)
             self._learn(dream, wears >= 1, pace)
             states, wear = dream.last_states, wears[-1]
 
     def _dream(self, states: Tensor, noise: float) -> Dream:
-        seen, raw, moves = [self.states(states)], [], []
+        seen, raw, moves = [self.model.states(states)], [], []
         for _ in range(STEPS):
             raw.append(self.actor(seen[-1]))
             actions = self._actions(raw[-1], noise)
             moves.append(self.model.move(states, actions, self.generator))
             states = self.task.history.push(states, actions, moves[-1].after)
-            seen.append(self.states(states))
+            seen.append(self.model.states(states))
         # Rewards feed nothing back, so one batch serves for all the steps.
         steps = self.model.settle(Move(*map(torch.cat, zip(*moves, strict=True))), self.generator)
         shaped = (None if each is None else each.unflatten(0, (STEPS, -1)) for each in steps)
@@ -127,7 +123,7 @@ class Backprop:
         self.adam.descend((strain - raw * slopes).mean(), rate)
 
     def _teach_critic(self, seen: Tensor, returns: Tensor, rate: float) -> None:
-        order = torch.randperm(len(returns), generator=self.generator, device=returns.device)
+        order = shuffled_rows(len(returns), self.generator)
         for rows in order.chunk(CRITIC_UPDATES):
             outputs = self.critic.network(seen[rows])[:, 0]
             values = self.critic.values(outputs.detach())

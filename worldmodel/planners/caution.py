@@ -38,7 +38,7 @@ class Caution:
         return step.reward if step.doubt is None else step.reward - self.price * step.doubt
 
 
-def worn(wear: Tensor, step: Prediction, horizon: int) -> Tensor:
+def worn(wear: Tensor | float, step: Prediction, horizon: int) -> Tensor:
     """The wear on imagined episodes after a step. At 1 an episode is over."""
     wear = wear + step.terminated + 1 / horizon
     if step.doubt is not None:

@@ -10,6 +10,7 @@ from torch import Tensor
 from worldmodel.core.album import pick
 from worldmodel.core.layout import Layout
 from worldmodel.core.protocols import Learner, Model, Task, act_once
+from worldmodel.core.sampling import draw_rows, shuffled_rows
 from worldmodel.core.transitions import Transitions
 from worldmodel.learners.actor_critic import ActorCritic
 from worldmodel.learners.deep_q import DeepQ
@@ -49,6 +50,11 @@ FOR_PICTURES = FOR_GRIDS._replace(episodes=32, horizon=16, batch=64)
 FOR_TABLES = Regimen(1024, 1, 4, noise=1.0, trace=0.0, batch=1024, dreams=10.0)
 
 
+def paces(dreams: int) -> list[float]:
+    """Factors on step size and noise. They fall, so that each round ends on a precise policy."""
+    return [min(1, 1.5 * (1 - done / dreams)) for done in range(dreams)]
+
+
 class Dream(NamedTuple):
     """Imagined steps, each field (steps, episodes, ...)."""
 
@@ -83,23 +89,20 @@ class Imagination:
         self._now = real.state[rows], real.mask[rows], torch.zeros_like(rows, dtype=torch.float)
         dreams = max(2, round(self.task.effort * regimen.dreams * size**regimen.growth))
         recalled = min(regimen.episodes, regimen.reuse * size // (dreams * regimen.steps))
-        for done in range(dreams):
-            # Step size and noise both fall, so that each round ends on a precise policy.
-            pace = min(1, 1.5 * (1 - done / dreams))
+        for pace in paces(dreams):
             dream = self._dream(min(1, regimen.noise * (0.2 + 1.8 * pace)))
             both = zip(dream, self._recall(recalled), strict=True)
             self._learn(Dream(*(torch.cat(pair, 1) for pair in both)), pace)
 
     def _recall(self, count: int) -> Dream:
         """Real transitions. Each stands alone, since an older policy chose what followed."""
-        rows = self._draw(self.regimen.steps, count)
+        rows = self._draw(self.regimen.steps * count).view(self.regimen.steps, count)
         state, action, reward, following, terminated, *_, mask = self._real.map(lambda at: at[rows])
         alone = torch.ones_like(terminated)
         return Dream(state, action, reward.float(), following, mask, terminated, alone)
 
-    def _draw(self, *shape: int) -> Tensor:
-        size = len(self._real.reward)
-        return torch.randint(size, shape, generator=self.generator, device=self.task.device)
+    def _draw(self, count: int) -> Tensor:
+        return draw_rows(len(self._real.reward), count, self.generator)
 
     @torch.no_grad()
     def _dream(self, noise: float) -> Dream:
@@ -131,7 +134,7 @@ class Imagination:
         discounts, traces = self.task.gamma * ~dream.terminated, self.regimen.trace * ~dream.over
         states, actions = dream.state.flatten(0, 1), dream.action.flatten(0, 1)
         returns = lambda_returns(dream.reward, discounts, values, traces).flatten()
-        order = torch.randperm(len(returns), generator=self.generator, device=self.task.device)
+        order = shuffled_rows(len(returns), self.generator)
         for rows in order.chunk(round(len(order) / self.regimen.batch)) * self.regimen.epochs:
             self.learner.descend(pick(states, rows), actions[rows], returns[rows], pace)
 

@@ -4,8 +4,9 @@ import numpy as np
 import torch
 from torch import Tensor
 
-from worldmodel.core.features import Features, gumbel_like
+from worldmodel.core.features import Features
 from worldmodel.core.protocols import Model, Task
+from worldmodel.core.sampling import gumbel_like
 from worldmodel.core.transitions import Transitions
 from worldmodel.planners import imagination
 

@@ -11,10 +11,12 @@ from worldmodel.core.features import Features
 from worldmodel.core.grids import Choices
 from worldmodel.core.networks import MLP, Adam
 from worldmodel.core.protocols import Model, Task
+from worldmodel.core.sampling import shuffled_rows
 from worldmodel.core.transitions import Transitions
 from worldmodel.learners.critic import Critic
 from worldmodel.learners.returns import lambda_returns
 from worldmodel.planners.caution import Caution
+from worldmodel.planners.imagination import paces
 from worldmodel.search import Judgement, Steps, search
 from worldmodel.search.losses import policy_loss
 
@@ -63,9 +65,8 @@ class TreeSearch:
         starts = world.join(data.state, data.mask)
         states = self.rng.choice(starts, EPISODES)
         lessons = max(2, round(self.task.effort * LESSONS * math.sqrt(len(starts))))
-        for done in range(lessons):
-            # The step size falls, so that each round ends on settled values.
-            states = self._lesson(world, states, starts, RATE * min(1, 1.5 * (1 - done / lessons)))
+        for pace in paces(lessons):
+            states = self._lesson(world, states, starts, RATE * pace)
 
     def _lesson(
         self, world: "_Imagined", states: np.ndarray, starts: np.ndarray, rate: float
@@ -90,7 +91,7 @@ class TreeSearch:
     def _learn(
         self, states: Tensor, allowed: Tensor, policies: Tensor, returns: Tensor, rate: float
     ) -> None:
-        order = torch.randperm(len(states), generator=self.generator, device=self.task.device)
+        order = shuffled_rows(len(states), self.generator)
         for rows in order.split(BATCH):
             seen = self.features(states[rows])
             self.adam.descend(policy_loss(self.policy(seen), allowed[rows], policies[rows]), rate)
