@@ -77,7 +77,7 @@ class Benchmark:
     """Without any, only print."""
     agent: str = "auto"
     effort: float = 1.0
-    steps: Literal["budget", "aim"] | int = "budget"
+    steps: Literal["budget", "aim", "tenfold"] | int = "budget"
     crossing: bool = False
     """Stop at the first evaluation that passes, as the peers do."""
     seeds: tuple[int, ...] | None = None

@@ -55,6 +55,10 @@ class Row:
     logged: bool = False
     """The steps are a random policy's, and the agent gets them with no environment."""
 
+    @property
+    def tenfold(self) -> int:
+        return 10 * self.budget
+
 
 def plant(make: type[gym.Env], budget: int) -> Row:
     """The threshold is 90% of the way from a random policy to the reference."""
@@ -75,12 +79,12 @@ ROWS = {
     "CartPole-no-velocities": Row(475, 2_000, 600, cartpole_without_velocities),
     "CartPole-late-actions": Row(475, 3_000, 1_000, cartpole_with_late_actions),
     "CartPole-from-a-log": Row(475, 2_000, 2_000, "CartPole-v1", logged=True),
-    "Oven": plant(Oven, 100),
-    "Warehouse": plant(Warehouse, 300),
+    "Oven": plant(Oven, 50),
+    "Warehouse": plant(Warehouse, 400),
     "Silo": plant(Silo, 400),
     "Ferry": plant(Ferry, 1_600),
     "Crane": plant(Crane, 200),
-    "Arm": plant(Arm, 400),
+    "Arm": plant(Arm, 130),
     "Taxi-v4": Row(7.5, 4_000, 2_000),
     "CliffWalking-v1": Row(-13, 250, 150),
     "FrozenLake-v1": Row(0.70, 3_000, 1_500),

@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 import torch
 from gymnasium.utils.env_checker import check_env
-from plants import PLANTS, Oven
+from plants import PLANTS, Arm, Oven
 from tasks import ROWS
 
 import worldmodel as wm
@@ -32,3 +32,8 @@ def test_remoteness_is_one_over_the_root_of_the_visits_and_ignores_other_columns
     seen = np.array([[0.0, 0.0]] * 99 + [[1.0, 0.0]] * 3)
     places = torch.tensor([[0, 50], [1, -50], [2, 0]], dtype=torch.float64)
     assert Remoteness(task, seen, np.array([0]))(places) == pytest.approx([0.1, 0.5, 1], abs=1e-3)
+
+
+def test_auto_reaches_new_goals_with_the_arm_after_five_episodes():
+    run = wm.train(Arm, steps=130, eval_episodes=0)
+    assert wm.evaluate(run.agent, Arm).mean > ROWS["Arm"].threshold

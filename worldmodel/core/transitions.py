@@ -51,3 +51,9 @@ def pack(data: Transitions[np.ndarray], kind: np.dtype) -> np.ndarray:
 
 def columns(records: np.ndarray) -> Transitions[np.ndarray]:
     return Transitions(*(records[name] for name in Transitions._fields))
+
+
+def ages(first: np.ndarray) -> np.ndarray:
+    """How many steps of its episode came before each step."""
+    steps = np.arange(len(first))
+    return steps - np.maximum.accumulate(steps * first)

@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from worldmodel.core.transitions import Transitions
+from worldmodel.core.transitions import Transitions, ages
 
 LEAST_STEPS = 1000
 MOST_TRIALS = 80
@@ -12,7 +12,7 @@ MOST_TRIALS = 80
 def stalled(data: Transitions[np.ndarray]) -> bool:
     """Whether the later half of the steps did no better than the quarter before it."""
     size, ends = len(data.first), np.flatnonzero(data.terminated | data.truncated)
-    starts = np.maximum.accumulate(np.arange(size) * data.first)[ends]
+    starts = ends - ages(data.first)[ends]
     totals = np.append(0, data.reward.cumsum())
     returns = totals[ends + 1] - totals[starts]
     before, late = returns[(size / 4 <= ends) & (ends < size / 2)], returns[ends >= size / 2]

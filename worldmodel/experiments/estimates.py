@@ -38,11 +38,8 @@ def estimate(policy: Policy, model: WorldModel, episode_cap: int | None) -> Esti
     horizon = episode_cap or model.time_limit or HORIZON
     dream = model.as_env(horizon)
     returns: list[float] = []
-    # A frame costs many times what a vector does.
-    steps, wanted = (
-        0,
-        IMAGINED_STEPS * min(model.task.effort, 0.1 if model.task.states.frame else 1),
-    )
+    most_effort = 0.1 if model.task.states.frame else 1  # a frame costs many times a vector
+    steps, wanted = 0, IMAGINED_STEPS * min(model.task.effort, most_effort)
     with one_thread():
         while len(returns) < LEAST_EPISODES or steps < wanted:
             total, length = play(policy, dream, FIRST_SEED + len(returns))

@@ -10,7 +10,7 @@ import torch
 
 from worldmodel.core.protocols import Model, Task
 from worldmodel.core.spaces import Spaces
-from worldmodel.core.transitions import Transitions
+from worldmodel.core.transitions import Transitions, ages
 from worldmodel.errors import SettingsError
 from worldmodel.mdp import MDP
 from worldmodel.models.tabulation import tabulate
@@ -45,8 +45,7 @@ class WorldModel:
     @property
     def time_limit(self) -> int | None:
         """The length of the longest real episode that was cut short, if any was."""
-        steps = np.arange(len(self.data.first))
-        lengths = steps - np.maximum.accumulate(steps * self.data.first) + 1
+        lengths = ages(self.data.first) + 1
         return int(lengths[self.data.truncated].max()) if self.data.truncated.any() else None
 
 

@@ -136,14 +136,16 @@ class Dynamics:
         if self.layout.sizes:
             drawn[:, numbers:] += gumbel_like(drawn[:, numbers:], generator)
         following = self.changes.vectors(drawn)
-        moved = self._confine(following[:, :numbers] + observations[:, :numbers])
+        moved = self._confine(observations[:, :numbers], following[:, :numbers])
         following = torch.cat([moved, following[:, numbers:]], 1) if self.layout.sizes else moved
         jolt = self.noise.excess(deviation) @ self.weight
         return following, self._doubt(outputs, deviation, moved), jolt
 
-    def _confine(self, numbers: Tensor) -> Tensor:
+    def _confine(self, before: Tensor, change: Tensor) -> Tensor:
         """Clamped and rounded. Gradients pass as if they were not, and so can lead off a wall."""
-        confined = numbers.detach().clamp(self.low, self.high)
+        numbers, start = change + before, before.detach()
+        # What starts out of range goes no further, but has to find its own way back.
+        confined = numbers.detach().clamp(self.low.minimum(start), self.high.maximum(start))
         if self.rounds:
             confined = torch.where(self.whole, confined.round(), confined)
         return confined + (numbers - numbers.detach()) if numbers.requires_grad else confined
@@ -157,6 +159,7 @@ class Dynamics:
         doubt = doubt * DISAGREEMENT_WEIGHT
         if self.numbers:
             # Members can agree out there, since they all carry on in a straight line.
-            outside = ((numbers - self.middle).abs() / self.reach).amax(1).float()
+            offsets = numbers.clamp(self.low, self.high) - self.middle
+            outside = (offsets.abs() / self.reach).amax(1).float()
             doubt = doubt + (outside - 1).relu() / (2 * MARGIN)
         return doubt.clamp(max=2)

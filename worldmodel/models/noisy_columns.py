@@ -25,7 +25,8 @@ class NoisyColumns:
 
     def fit(self, inputs: Tensor, targets: Tensor, residuals: Tensor) -> Tensor:
         """Take each column that does worse in the held-out `residuals`, and return the new ones."""
-        errors, residuals, taken = residuals.square().mean(0), residuals.clone(), []
+        errors, residuals = residuals.square().mean(0), residuals.clone()
+        taken: list[int] = []
         for column in errors.argsort(descending=True)[:MOST_COLUMNS].tolist():
             if errors[column] > LEAST_ERROR and inputs.shape[1] <= MOST_INPUTS:
                 own = self.kernels[len(taken)].fit(inputs, targets[:, column])

@@ -10,7 +10,7 @@ from worldmodel.core.networks import MLP, Adam
 from worldmodel.core.protocols import Prediction, Task
 from worldmodel.core.sampling import draw_rows, shuffled_rows
 from worldmodel.core.trainer import CRAMMING_ROUNDS
-from worldmodel.core.transitions import Transitions
+from worldmodel.core.transitions import Transitions, ages
 from worldmodel.learners.critic import Critic
 from worldmodel.learners.returns import lambda_returns
 from worldmodel.models.neural import Move, NeuralModel
@@ -26,11 +26,19 @@ FORESIGHT = 1 / 8
 """Steps to look ahead for each real one. Further on, a young model's errors outweigh the rest."""
 WARINESS = 0.15
 """Doubt has a slope here, which holds a policy back far more than its price alone would."""
-ACTOR_RATE, CRITIC_RATE = 0.64, 0.25
+ACTOR_RATE, CRITIC_RATE = 0.4, 0.25
 """Each is divided by the width of the network."""
-CRITIC_UPDATES = 3
+UPDATES = 3
+"""Of each network, for each dream."""
+BLUR = 0.7
+"""Noise on the actor's inputs while it learns, if there is only one real step for each feature.
+Without it, the actor leans on directions in which the data barely varies, and runs away later."""
 SATURATED, STRAIN = 2.0, 0.03
 """Beyond the first, tanh lets almost no gradient through, so the second nudges the actor back."""
+STARTS, SCATTERED, SCATTER = 4096, 0.4, 1.5
+"""How many starts a round has, the share that is scattered, and by how many deviations."""
+EARLINESS = 0.7
+"""Each step into a real episode makes its state this much less likely to be scattered from."""
 
 
 class Dream(NamedTuple):
@@ -72,22 +80,37 @@ class Backprop:
         return self.model.actions.vectors(raw.tanh())
 
     def plan(self, data: Transitions[np.ndarray]) -> None:
-        real, size, device = self.task.tensor(data.state), len(data.reward), self.task.device
+        starts, size, device = self._starts(data), len(data.reward), self.task.device
         self.critic.gamma = min(self.task.gamma, 1 - 1 / max(10, FORESIGHT * size))
         self.critic.calibrate(data)
         self.caution.begin_round(data)
         # A few steps teach the model most when they are varied. Later ones refine the policy.
         self.boldness = 0.8 * min(1, 200 / size) ** 0.25
+        self._blur = BLUR * min(1, self.task.states.features / size)
         dreams = max(2, round(self.task.effort * (40 + 3 * size**0.5)))
-        states, wear = real[:1], torch.full((EPISODES,), torch.inf, device=device)
+        states, wear = starts[:1], torch.full((EPISODES,), torch.inf, device=device)
         for pace in imagination.paces(dreams):
             over = wear >= 1
-            rows = draw_rows(size, EPISODES, self.generator)
-            states = torch.where(over[:, None], real[rows], states)
+            rows = draw_rows(len(starts), EPISODES, self.generator)
+            states = torch.where(over[:, None], starts[rows], states)
             dream = self._dream(states, 0.1 + 0.4 * pace)
             wears = wear.masked_fill(over, 0) + worn(0, dream.steps, HORIZON).cumsum(0)
             self._learn(dream, wears >= 1, pace)
             states, wear = dream.last_states, wears[-1]
+
+    def _starts(self, data: Transitions[np.ndarray]) -> Tensor:
+        """Real states, and states scattered around the beginnings of real episodes.
+
+        A few episodes show few of the ways to begin, and a policy is lost in all the others.
+        """
+        real = self.task.tensor(data.state)
+        if len(real) < 2 ** real.shape[1]:  # too few to span the space: the model would guess
+            return real
+        generator, count = self.generator, round(SCATTERED * STARTS)
+        chances = self.task.tensor(EARLINESS ** ages(data.first))
+        early = real[torch.multinomial(chances, count, True, generator=generator)]
+        scatter = torch.normal(early, SCATTER * early.std(0).expand_as(early), generator=generator)
+        return torch.cat([scatter, real[draw_rows(len(real), STARTS - count, generator)]])
 
     def _dream(self, states: Tensor, noise: float) -> Dream:
         seen, raw, moves = [self.model.states(states)], [], []
@@ -114,21 +137,21 @@ class Backprop:
         # An episode far from the goal has slopes, and errors, that would drown out all the others.
         lengths = slopes.norm(dim=(0, 2), keepdim=True)
         slopes /= lengths.clamp(min=lengths.median() + 1e-20)
-        self._teach_actor(seen[live], slopes[live], ACTOR_RATE * rate)
-        self._teach_critic(seen[live], returns.detach()[live], CRITIC_RATE * rate)
+        seen, slopes, returns = seen[live], slopes[live], returns.detach()[live]
+        for rows in shuffled_rows(len(seen), self.generator).chunk(UPDATES):
+            self._teach_actor(seen[rows], slopes[rows], ACTOR_RATE * rate)
+            self._teach_critic(seen[rows], returns[rows], CRITIC_RATE * rate)
 
     def _teach_actor(self, seen: Tensor, slopes: Tensor, rate: float) -> None:
-        raw = self.actor(seen)
+        raw = self.actor(torch.normal(seen, self._blur, generator=self.generator))
         strain = STRAIN * (raw.abs() - SATURATED).relu().square()
         self.adam.descend((strain - raw * slopes).mean(), rate)
 
     def _teach_critic(self, seen: Tensor, returns: Tensor, rate: float) -> None:
-        order = shuffled_rows(len(returns), self.generator)
-        for rows in order.chunk(CRITIC_UPDATES):
-            outputs = self.critic.network(seen[rows])[:, 0]
-            values = self.critic.values(outputs.detach())
-            reach = 3 * (returns[rows] - values).abs().median()
-            self.critic.descend(outputs, returns[rows].clamp(values - reach, values + reach), rate)
+        outputs = self.critic.network(seen)[:, 0]
+        values = self.critic.values(outputs.detach())
+        reach = 3 * (returns - values).abs().median()
+        self.critic.descend(outputs, returns.clamp(values - reach, values + reach), rate)
 
 
 class BackpropUntilAnEnding:

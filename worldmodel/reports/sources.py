@@ -41,12 +41,10 @@ def _labelled(sources: Sources) -> dict[str, Any]:
         listed = sources if isinstance(sources, list | tuple) else [sources]
         paths = {_path(source): source for source in listed}
         names = Counter(path.name for path in paths)
-        labelled = {
-            path.name
-            if names[path.name] == 1
-            else str(path.relative_to(os.path.commonpath(paths))): s
-            for path, s in paths.items()
-        }
+        labelled = {}
+        for path, source in paths.items():
+            above = path.parent if names[path.name] == 1 else os.path.commonpath(paths)
+            labelled[str(path.relative_to(above))] = source
     if not labelled:
         raise SettingsError("there is nothing to plot: give a study or a folder")
     return labelled
