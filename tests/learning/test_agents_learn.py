@@ -117,7 +117,7 @@ def test_control_carries_on_when_an_episode_first_ends_late_in_a_run():
             self.taken += 1
             return state, reward, self.taken == 125, cut, info
 
-    run = train(Fused(), "auto", 150)
+    run = train(Fused(), "auto", 150, seed=2)
     assert run.transitions.terminated.sum() == 1
     assert near_cart_optimum(wm.evaluate(run.agent, Cart, 10).mean)
     seen = np.array([0.5, 0.0])
@@ -164,9 +164,8 @@ def test_sac_learns_to_swing_up():
 
 def test_disagreement_walks_away_from_a_noisy_television():
     agent = "neural+q-learning+disagreement"
-    places = train("worldmodel/NoisyTelevision-v0", agent, 600, reward_free=True).transitions.state[
-        :, 0
-    ]
+    run = train("worldmodel/NoisyTelevision-v0", agent, 600, reward_free=True, seed=1)
+    places = run.transitions.state[:, 0]
     assert np.mean(places[100:] < SCREEN) < 0.33
     assert places.max() > 7
 

@@ -24,15 +24,20 @@ def test_the_count_is_exact_and_resets_follow_endings(steps):
 
 def test_both_counts_are_logged(caplog):
     caplog.set_level(logging.INFO, "worldmodel")
-    wm.train(Toy, "random", steps=20, eval_episodes=3)
-    assert "20 real steps for learning, 21 for evaluation" in caplog.messages[-1]
+    wm.train(Toy, "random", steps=10, eval_episodes=3)
+    assert "10 real steps for learning, 21 for evaluation" in caplog.messages[-1]
 
 
 def test_evaluation_follows_its_schedule():
     points = []
-    run = wm.train(Toy, "random", steps=70, eval_every=20, eval_episodes=1, callback=points.append)
-    assert [point.steps for point in run.curve] == [20, 40, 60, 70]
+    run = wm.train(Toy, "random", steps=110, eval_every=20, eval_episodes=1, callback=points.append)
+    assert [point.steps for point in run.curve] == [20, 40, 60, 80, 100, 110]
     assert [(point.steps, len(point.returns)) for point in points][2:4] == [(50, 0), (60, 1)]
+
+
+@pytest.mark.parametrize(("steps", "ends"), [(18, [18]), (60, [20, 40, 60]), (100, [50, 100])])
+def test_a_small_budget_is_not_spent_in_one_round(steps, ends):
+    assert [point.steps for point in wm.train(Toy, "random", steps=steps).curve] == ends
 
 
 @pytest.mark.parametrize("agent", ["auto", "counts+value-iteration", "dqn"])
