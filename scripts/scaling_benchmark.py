@@ -196,17 +196,15 @@ def main(words: tuple[str, ...] = (), /, results: Path = RESULTS) -> None:
     lines = results.read_text().splitlines()[1:] if results.exists() else []
     rows = {row[0]: row for row in csv.reader(lines)}
     for name, (usual, prepare) in JOBS.items():
-        if not words or any(word in name for word in words):
-            seconds(prepare, max(usual // 10, 4), command=False)  # imports and compiles
-            in_python, by_command = zip(
-                *(seconds(prepare, n * usual) for n in (1, 10)), strict=True
-            )
-            rows[name] = [name, usual, *in_python, *by_command]
-            print("|", " | ".join(map(str, rows[name])), "|", flush=True)
-    with results.open("w", newline="") as file:
-        csv.writer(file, lineterminator="\n").writerows(
-            [HEADER, *filter(None, map(rows.get, JOBS))]
-        )
+        if words and not any(word in name for word in words):
+            continue
+        seconds(prepare, max(usual // 10, 4), command=False)  # imports and compiles
+        small, large = seconds(prepare, usual), seconds(prepare, 10 * usual)
+        rows[name] = [name, usual, small[0], large[0], small[1], large[1]]
+        print("|", " | ".join(map(str, rows[name])), "|", flush=True)
+        with results.open("w", newline="") as file:
+            table = HEADER, *(rows[job] for job in JOBS if job in rows)
+            csv.writer(file, lineterminator="\n").writerows(table)
 
 
 if __name__ == "__main__":

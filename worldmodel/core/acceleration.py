@@ -1,6 +1,7 @@
 """What makes a convolutional network's steps fast on a GPU."""
 
 from collections.abc import Callable
+from importlib.util import find_spec
 from typing import Any, TypeVar
 
 import torch
@@ -15,7 +16,9 @@ def accelerated(step: Step, device: str) -> Step:
     """
     if device != "cuda" or not torch.cuda.is_bf16_supported(including_emulation=False):
         return step
-    return mixed(torch.compile(step), device)  # type: ignore[return-value]
+    # Compiling needs Triton, which torch's builds for Windows lack.
+    compiled: Any = torch.compile(step) if find_spec("triton") else step
+    return mixed(compiled, device)
 
 
 def mixed(step: Step, device: str) -> Step:
