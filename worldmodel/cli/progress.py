@@ -56,11 +56,8 @@ class GameProgress(Progress):
     quiet_seconds = 15
 
     def __call__(self, point: Point) -> None:
-        if (
-            point.returns
-            or not self._shown
-            or point.seconds > self._shown.seconds + self.quiet_seconds
-        ):
+        due = not self._shown or point.seconds > self._shown.seconds + self.quiet_seconds
+        if point.returns or due:
             super().__call__(point)
 
     def _cells(self, point: Point) -> tuple[str, ...]:

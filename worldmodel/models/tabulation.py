@@ -24,11 +24,8 @@ def tabulate(task: Task, model: Model, data: Transitions[np.ndarray]) -> tuple[C
     if cells.dimensions:
         cells.add_all(2 * GRID_CELLS)
     cells.add(seen)
-    size, centers, generator = (
-        len(cells) * len(choices),
-        cells.centers,
-        task.generator("tabulation"),
-    )
+    size, centers = len(cells) * len(choices), cells.centers
+    generator = task.generator("tabulation")
     repeats = int(np.clip(task.effort * SAMPLES / size, 4, 4096))
     pairs, targets, rewards = np.arange(size).repeat(repeats), [], []
     votes = np.zeros((len(cells), len(choices)))

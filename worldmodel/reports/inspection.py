@@ -162,10 +162,8 @@ def _play(
             run.agent.reset()
             (observation, info), first, ended, cut = env.reset(seed=seed), True, False, False
             while not (ended or cut):
-                seen, action = (
-                    spaces.observations.encode(observation),
-                    run.agent.act(observation, info),
-                )
+                seen = spaces.observations.encode(observation)
+                action = run.agent.act(observation, info)
                 taken, mask = spaces.actions.encode(action), spaces.mask(None)
                 observation, reward, ended, cut, info = env.step(action)
                 outcome = read_reward(reward), spaces.observations.encode(observation), ended, cut

@@ -34,9 +34,8 @@ def record(
     drawn = {**(env_kwargs or {}), "render_mode": "rgb_array"}
     kwargs = None if is_instance(env) else run.config.env_kwargs(drawn)
     with opened(env, kwargs, settings.episode_cap) as real, writing(path):
-        if real.render_mode != "rgb_array" or "rgb_array" not in real.metadata.get(
-            "render_modes", ()
-        ):
+        modes = real.metadata.get("render_modes", ())
+        if real.render_mode != "rgb_array" or "rgb_array" not in modes:
             raise EnvError(f"{name_of(env)} gives no pictures: it needs render_mode='rgb_array'")
         rate = real.metadata.get("render_fps", 30)
         gif = {"duration": max(20, 1000 / rate), "loop": 0}  # viewers slow down anything faster
