@@ -192,3 +192,9 @@ def test_a_minari_id_names_a_local_dataset(name):
     pytest.importorskip("minari")
     with pytest.raises(DataError, match="Minari"):
         read(name)
+
+
+def test_an_estimate_agrees_with_the_exact_return_where_episodes_differ_in_length():
+    run = wm.train("worldmodel/GridWorld-v0", steps=2000, eval_episodes=0)
+    exact = wm.evaluate(run.agent, "worldmodel/GridWorld-v0", 1).exact
+    assert run.estimate().mean == pytest.approx(exact, abs=0.08)

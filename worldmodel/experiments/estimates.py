@@ -3,15 +3,17 @@
 from dataclasses import dataclass
 from statistics import fmean
 
+import numpy as np
+import torch
+
 from worldmodel.core.networks import one_thread
-from worldmodel.core.policy import Policy
-from worldmodel.experiments.evaluation import FIRST_SEED, play
+from worldmodel.core.protocols import Agent
 from worldmodel.models.dream import WorldModel
 
 HORIZON = 1000
 """Where imagined episodes are cut, if neither the data nor `episode_cap` gives a limit."""
 IMAGINED_STEPS = 10_000
-LEAST_EPISODES = 3
+LEAST_EPISODES, MOST_AT_ONCE = 3, 64
 
 
 @dataclass(frozen=True)
@@ -34,15 +36,36 @@ class Estimate:
         )
 
 
-def estimate(policy: Policy, model: WorldModel, episode_cap: int | None) -> Estimate:
-    horizon = episode_cap or model.time_limit or HORIZON
-    dream = model.as_env(horizon)
+def estimate(agent: Agent, model: WorldModel, episode_cap: int | None) -> Estimate:
+    task, horizon = model.task, episode_cap or model.time_limit or HORIZON
+    most_effort = 0.1 if task.states.frame else 1  # a frame costs many times a vector
+    steps, wanted = 0, IMAGINED_STEPS * min(task.effort, most_effort)
+    at_once = int(np.clip(wanted / horizon, LEAST_EPISODES, MOST_AT_ONCE))
+    rng, generator = task.rng("estimate"), task.generator("estimate")
     returns: list[float] = []
-    most_effort = 0.1 if model.task.states.frame else 1  # a frame costs many times a vector
-    steps, wanted = 0, IMAGINED_STEPS * min(model.task.effort, most_effort)
-    with one_thread():
-        while len(returns) < LEAST_EPISODES or steps < wanted:
-            total, length = play(policy, dream, FIRST_SEED + len(returns))
-            returns.append(total)
-            steps += length
+    with one_thread(), torch.no_grad():
+        while steps < wanted:
+            starts = rng.choice(np.flatnonzero(model.data.first), at_once)
+            totals, taken = _play_together(agent, model, starts, horizon, generator)
+            returns, steps = returns + totals, steps + taken
     return Estimate(tuple(returns), horizon)
+
+
+def _play_together(
+    agent: Agent, model: WorldModel, starts: np.ndarray, horizon: int, generator: torch.Generator
+) -> tuple[list[float], int]:
+    """The returns, and the steps taken. A model's step costs little more for many episodes."""
+    task, space = model.task, model.spaces.actions
+    states, masks = model.data.state[starts], model.data.mask[starts]
+    totals, live, steps = np.zeros(len(starts)), np.arange(len(starts)), 0
+    for _ in range(horizon):
+        # Through the space and back, to be rounded as a real action is.
+        actions = np.array([space.encode(space.decode(a)) for a in map(agent.act, states, masks)])
+        step = model.core.step(task.tensor(states), task.tensor(actions), generator)
+        totals[live] += step.reward.cpu().numpy()
+        going, steps = ~step.terminated.cpu().numpy(), steps + len(live)
+        states = task.history.push(states, actions, step.observation.cpu().numpy())[going]
+        masks = (np.ones_like(masks) if step.mask is None else step.mask.cpu().numpy())[going]
+        if not len(live := live[going]):
+            break
+    return totals.tolist(), steps

@@ -112,7 +112,7 @@ class Run:
 
     def estimate(self) -> Estimate:
         """The agent's return inside the learned model, with no real step."""
-        return estimate(self.trainer.policy, self._require_model(), self.settings.episode_cap)
+        return estimate(self.trainer.agent, self._require_model(), self.settings.episode_cap)
 
     def to_arrays(self) -> dict[str, np.ndarray]:
         """Every real transition in the environment's own numbers, as `data=` takes them."""

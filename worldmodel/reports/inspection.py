@@ -134,7 +134,7 @@ def inspect(
             run.spaces.observations.column_names,
             forecasts,
             returns,
-            estimate(run.agent, model, cap).returns,
+            estimate(run.trainer.agent, model, cap).returns,
             Film.of(forecasts, frame) if frame else None,
         )
     if out is not None:
