@@ -11,7 +11,7 @@ from worldmodel.learners.q_table import best_choice
 from worldmodel.mdp import MDP, sweep
 from worldmodel.models.counts import CountModel, Links
 
-HOPE = 4.0
+HOPE = 16.0
 """An outcome never seen is hoped to beat the best by this many times the range of values."""
 REDRAW_EVERY = 10
 PAIRS_PER_STEP = 4000
@@ -81,7 +81,7 @@ class Optimism:
         # An untried pair must also repay a long, costly walk to it.
         far = HOPE * extent + np.ptp(links.reward) / max(1 - gamma, 0.01)
         # A few unlucky tries must not condemn a pair for good, so each is owed more over time.
-        owed = tries < int(np.sqrt(tries[tries > 0].mean()) / 2)
+        owed = tries < int(1.5 * np.sqrt(tries[tries > 0].mean()))
         hope = max(outcomes.max(), 0) + np.select([tries == 0, owed], [far, far / 2], HOPE * extent)
         novelty = np.where(owed, 1.0, novelty)
 
