@@ -54,9 +54,13 @@ class Solve:
         print(_listing(solution) if grid is None else _maps(grid, solution))
 
     def _check_outputs(self) -> None:
-        for path, suffixes in ((self.picture, (".png", ".svg", ".pdf")), (self.out, (".npz",))):
-            if path and path.suffix not in suffixes:
-                raise SettingsError(f"{path} must end in {' or '.join(suffixes)}")
+        if self.picture:
+            from worldmodel.reports.figures import picture_path  # text needs no matplotlib
+
+            picture_path(self.picture)
+        if self.out and self.out.suffix != ".npz":
+            raise SettingsError(f"{self.out} must end in .npz")
+        for path in self.picture, self.out:
             if path and path.resolve() == Path(self.source).resolve():
                 raise SettingsError(f"{path} is the source: save the result under another name")
 
@@ -93,14 +97,13 @@ class Solve:
     def _save(self, solution: "Solution", grid: "Grid | None") -> None:
         import numpy as np
 
-        from worldmodel.reports.grids import grid_figure
-
         if self.picture and grid:
-            self.picture.parent.mkdir(parents=True, exist_ok=True)
-            title = f"step reward {grid.step_reward:g}, slip {grid.slip:g}"
-            grid_figure({f"{title}, γ = {solution.mdp.gamma}": (grid, solution)}).savefig(
-                self.picture
-            )
+            from worldmodel.reports.figures import picture_path, save
+            from worldmodel.reports.grids import grid_figure
+
+            rules = f"step reward {grid.step_reward:g}, slip {grid.slip:g}"
+            figure = grid_figure({f"{rules}, γ = {solution.mdp.gamma}": (grid, solution)})
+            save(figure, picture_path(self.picture))
         if self.out:
             self.out.parent.mkdir(parents=True, exist_ok=True)
             names = ["values", "policy", "q", "error_bound"] + ["schedule"] * bool(self.horizon)

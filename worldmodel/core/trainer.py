@@ -116,13 +116,15 @@ class Trainer:
         self._asked, self.in_episode = None, not (terminated or truncated)
 
     def round_is_over(self, budget: int | None = None) -> bool:
-        """A round that would end just short of the budget runs on to it."""
-        end = self.round_end
-        if budget is not None and budget < 2 * SHORTEST_ROUND:  # or all of it would be random
-            end = min(end, max(self.learned, self.logged) + max(budget // 3, FEWEST_STEPS))
-        if budget is not None and self.logged + budget < 1.15 * end:
-            end = self.logged + budget
+        end = self.round_end if budget is None else self._round_end_within(budget)
         return self.learned < len(self.real) >= end
+
+    def _round_end_within(self, budget: int) -> int:
+        """A small budget shortens rounds. One that would end just short of it runs on to it."""
+        end, last = self.round_end, self.logged + budget
+        if budget < 2 * SHORTEST_ROUND:  # or all of it would be random
+            end = min(end, max(self.learned, self.logged) + max(budget // 3, FEWEST_STEPS))
+        return last if last < 1.15 * end else end
 
     def improve(self, rounds: int = 1) -> None:
         """End a round. Rounds lengthen, so that their total cost stays near that of the last."""

@@ -79,12 +79,11 @@ class Optimism:
         outcomes = links.reward + gamma * self.values[links.target] * ~links.ended
         extent = np.ptp(outcomes) or unit
         # An untried pair must also repay a long, costly walk to it.
-        far = np.ptp(links.reward) / max(1 - gamma, 0.01)
+        walk = np.ptp(links.reward) / max(1 - gamma, 0.01)
         # A few unlucky tries must not condemn a pair for good, so each is owed more over time.
         owed = tries < int(1.5 * np.sqrt(tries[tries > 0].mean()))
-        hope = (
-            max(outcomes.max(), 0) + HOPE * extent + np.select([tries == 0, owed], [far, far / 2])
-        )
+        fare = np.select([tries == 0, owed], [walk, walk / 2])
+        hope = max(outcomes.max(), 0) + HOPE * extent + fare
         novelty = np.where(owed, 1.0, novelty)
 
         drawn = self.rng.gamma(chance * tries.flat[links.pair]) + 1e-12

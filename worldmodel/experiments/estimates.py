@@ -43,7 +43,7 @@ def estimate(agent: Agent, model: WorldModel, episode_cap: int | None) -> Estima
     at_once = int(np.clip(wanted / horizon, LEAST_EPISODES, MOST_AT_ONCE))
     rng, generator = task.rng("estimate"), task.generator("estimate")
     returns: list[float] = []
-    with one_thread(), torch.no_grad():
+    with one_thread():
         while steps < wanted:
             starts = rng.choice(np.flatnonzero(model.data.first), at_once)
             totals, taken = _play_together(agent, model, starts, horizon, generator)
@@ -55,17 +55,15 @@ def _play_together(
     agent: Agent, model: WorldModel, starts: np.ndarray, horizon: int, generator: torch.Generator
 ) -> tuple[list[float], int]:
     """The returns, and the steps taken. A model's step costs little more for many episodes."""
-    task, space = model.task, model.spaces.actions
+    space = model.spaces.actions
     states, masks = model.data.state[starts], model.data.mask[starts]
     totals, live, steps = np.zeros(len(starts)), np.arange(len(starts)), 0
     for _ in range(horizon):
         # Through the space and back, to be rounded as a real action is.
         actions = np.array([space.encode(space.decode(a)) for a in map(agent.act, states, masks)])
-        step = model.core.step(task.tensor(states), task.tensor(actions), generator)
-        totals[live] += step.reward.cpu().numpy()
-        going, steps = ~step.terminated.cpu().numpy(), steps + len(live)
-        states = task.history.push(states, actions, step.observation.cpu().numpy())[going]
-        masks = (np.ones_like(masks) if step.mask is None else step.mask.cpu().numpy())[going]
-        if not len(live := live[going]):
+        states, rewards, ended, masks = model.imagine(states, actions, generator)
+        totals[live] += rewards
+        states, masks, steps = states[~ended], masks[~ended], steps + len(live)
+        if not len(live := live[~ended]):
             break
     return totals.tolist(), steps

@@ -2,7 +2,7 @@
 
 from copy import deepcopy
 from dataclasses import dataclass, replace
-from typing import Any
+from typing import Any, NamedTuple
 
 import gymnasium as gym
 import numpy as np
@@ -16,6 +16,15 @@ from worldmodel.mdp import MDP
 from worldmodel.models.tabulation import tabulate
 
 
+class Imagined(NamedTuple):
+    """Where a step of each of some episodes led."""
+
+    states: np.ndarray
+    rewards: np.ndarray
+    terminated: np.ndarray
+    masks: np.ndarray
+
+
 @dataclass(frozen=True)
 class WorldModel:
     core: Model
@@ -27,6 +36,18 @@ class WorldModel:
     def as_env(self, episode_cap: int | None = None) -> gym.Env:
         """Its episodes are cut at `episode_cap`, or else where real episodes were cut."""
         return DreamEnv(self, episode_cap or self.time_limit)
+
+    @torch.no_grad()
+    def imagine(
+        self, states: np.ndarray, actions: np.ndarray, generator: torch.Generator
+    ) -> Imagined:
+        """One step from each row of `states`, with actions as vectors."""
+        task = self.task
+        step = self.core.step(task.tensor(states), task.tensor(actions), generator)
+        states = task.history.push(states, actions, step.observation.cpu().numpy())
+        every = np.ones((len(states), task.actions.mask_width), bool)
+        masks = every if step.mask is None else step.mask.cpu().numpy()
+        return Imagined(states, step.reward.cpu().numpy(), step.terminated.cpu().numpy(), masks)
 
     @property
     def observations(self) -> list[Any]:
@@ -66,22 +87,20 @@ class DreamEnv(gym.Env):
         self._generator = torch.Generator(model.task.device)
         self._generator.manual_seed(int(self.np_random.integers(2**62)))
         self._state, self._steps = model.data.state[row], 0
-        observation = model.spaces.observations.decode(model.task.history.latest(self._state))
-        return observation, self._info(model.data.mask[row])
+        return self._observe(self._state), self._info(model.data.mask[row])
 
     def step(self, action: Any) -> tuple[Any, float, bool, bool, dict[str, Any]]:
         if self._state is None:
             raise SettingsError("call reset before step")
-        task, spaces = self._model.task, self._model.spaces
-        chosen = spaces.actions.encode(action)
-        batch = task.tensor(self._state[None]), task.tensor(chosen[None])
-        with torch.no_grad():
-            step = self._model.core.step(*batch, self._generator)
-        seen = step.observation[0].cpu().numpy()
-        self._state, self._steps = task.history.push(self._state, chosen, seen), self._steps + 1
-        info = self._info(spaces.mask(None) if step.mask is None else step.mask[0].cpu().numpy())
-        ended, cut = bool(step.terminated[0]), self._steps == self._limit
-        return spaces.observations.decode(seen), float(step.reward[0]), ended, cut, info
+        chosen = self._model.spaces.actions.encode(action)
+        step = self._model.imagine(self._state[None], chosen[None], self._generator)
+        state, reward, ended, mask = (each[0] for each in step)
+        self._state, self._steps = state, self._steps + 1
+        cut = self._steps == self._limit
+        return self._observe(state), float(reward), bool(ended), cut, self._info(mask)
+
+    def _observe(self, state: np.ndarray) -> Any:
+        return self._model.spaces.observations.decode(self._model.task.history.latest(state))
 
     def _info(self, mask: np.ndarray) -> dict[str, Any]:
         return {"action_mask": mask.astype(np.int8)} if self._masked else {}

@@ -62,7 +62,7 @@ class Backprop:
 
     def __init__(self, task: Task, model: NeuralModel) -> None:
         self.task, self.model, self.generator = task, model, task.generator("backprop")
-        self.caution, self.boldness = Caution(task, WARINESS), 0.0
+        self.caution, self.boldness, self._blur = Caution(task, WARINESS), 0.0, 0.0
         layers = [task.states.features, *[model.dynamics.members.hidden] * 2]
         self.actor = MLP([*layers, task.actions.numbers], self.generator, smooth=True)
         self.adam = Adam(self.actor.weights)

@@ -49,12 +49,12 @@ def _as_map(grid: Grid, labels: list[str]) -> str:
 
 def grid_figure(cases: Mapping[str, tuple[Grid, Solution]]) -> "Figure":
     """One panel for each title, side by side. Faint arrows are actions that tie with the best."""
-    from matplotlib.figure import Figure  # text needs no matplotlib
+    from worldmodel.reports.figures import new_figure  # text needs no matplotlib
 
     rows, columns = np.max([grid.walls.shape for grid, _ in cases.values()], axis=0)
     inches = min(0.8, 10 / max(rows, columns))
     size = len(cases) * max(columns * inches + 0.3, 3.5), max(rows * inches, 1) + 0.6
-    figure = Figure(figsize=size, dpi=120, layout="constrained")
+    figure = new_figure(*size)
     panels = figure.subplots(1, len(cases), squeeze=False)[0]
     for axes, (title, (grid, solution)) in zip(panels, cases.items(), strict=True):
         axes.set_title(title, fontsize=10, parse_math=False)
