@@ -15,17 +15,23 @@ from worldmodel.core.transitions import Transitions, columns, pack, record_type
 class Replay:
     """Transitions between states of one `History`. `checksum` covers every record it was given."""
 
-    def __init__(self, history: History, album: Album | None = None) -> None:
+    def __init__(self, history: History, bare: "Replay | None" = None) -> None:
         self.history, self.checksum, self._size = history, 0, 0
-        self._album, stored = album, history.layout
+        self._bare, stored = bare, history.layout
+        self._album: Album | None = None
         if history.observations.frame:
-            self._album = album or Album(history.observations)
+            self._album = Album(history.observations) if bare is None else bare._album
             numbers = Layout.of_categories(*[2**53] * (history.depth + 1 + history.tail))
             stored = replace(numbers, dtype=np.dtype(np.int64))
         self._records = np.zeros(256, record_type(stored, history.actions))
 
     def __len__(self) -> int:
         return self._size
+
+    @property
+    def bare(self) -> "Replay":
+        """The same steps between observations, with no memory."""
+        return self if self._bare is None else self._bare
 
     @property
     def data(self) -> Transitions[np.ndarray]:
@@ -50,14 +56,14 @@ class Replay:
 
     def remembering(self, history: History) -> "Replay":
         """The same steps between longer states. It shares the frames."""
-        longer = Replay(history, self._album) if history.depth else self
-        longer.follow(self)
+        longer = Replay(history, self) if history.depth else self
+        longer.catch_up()
         return longer
 
-    def follow(self, real: "Replay") -> None:
-        """Catch up with the replay of bare observations that this one was made from."""
-        if new := len(real) - len(self):
-            recent = real._records[: len(real)][-new - self.history.depth :]
+    def catch_up(self) -> None:
+        """Take in what has been added to `bare`."""
+        if new := len(self.bare) - len(self):
+            recent = self.bare._records[: len(self.bare)][-new - self.history.depth :]
             self._append(pack(self.history.widen(columns(recent)), self._records.dtype)[-new:])
 
     def _append(self, records: np.ndarray) -> None:

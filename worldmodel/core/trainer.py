@@ -80,7 +80,7 @@ class Trainer:
 
     def extend(self, records: np.ndarray) -> None:
         self.real.extend(records)
-        self.replay.follow(self.real)
+        self.replay.catch_up()
 
     def _explore(self, seen: np.ndarray, first: bool, mask: np.ndarray) -> np.ndarray:
         state = self.history.start(seen) if first else self.replay.last_state

@@ -4,11 +4,15 @@ import numpy as np
 from torch import Tensor
 
 from worldmodel.core.features import spread
-from worldmodel.core.protocols import Prediction
+from worldmodel.core.protocols import Model, Prediction, Task
+from worldmodel.core.replay import Replay
 from worldmodel.core.transitions import Transitions
 from worldmodel.curiosity.remoteness import Remoteness
 from worldmodel.curiosity.seeker import PROBES, Seeker
+from worldmodel.curiosity.tour import Tour
 from worldmodel.models.neural import NeuralModel
+from worldmodel.planners.agent import MakePlanner
+from worldmodel.planners.imagination import MOST_LISTED_ACTIONS
 
 PATIENCE = 500
 """For this many steps, doubt alone leads the search for a reward."""
@@ -19,9 +23,25 @@ MOSTLY_NOISE = 0.5
 class Disagreement(Seeker):
     """The model's doubt leaves out what it has found to be noise, so noise holds no appeal."""
 
-    persists = (*Seeker.persists, "floor")
-    floor = 0.0
-    _remoteness: Remoteness | None = None
+    persists = (*Seeker.persists, "floor", "tour")
+
+    def __init__(self, task: Task, model: Model, make_planner: MakePlanner) -> None:
+        super().__init__(task, model, make_planner)
+        self.floor, frame = 0.0, task.states.frame
+        self._remoteness: Remoteness | None = None
+        countable = frame and frame.bits and task.states.whole.all()
+        self.tour = Tour(task) if countable and task.actions.count <= MOST_LISTED_ACTIONS else None
+
+    def study(self, data: Transitions[np.ndarray]) -> None:
+        if self.tour:
+            self.tour.study(data)
+        if not (self.tour and self.tour.leads):
+            super().study(data)
+
+    def steer(self, replay: Replay, state: np.ndarray, mask: np.ndarray) -> np.ndarray | None:
+        if self.tour and self.tour.leads:
+            return self.tour.steer(replay, state, mask)
+        return super().steer(replay, state, mask)
 
     def prepare(self, data: Transitions[np.ndarray]) -> np.ndarray:
         rng, size = self.task.rng("disagreement"), len(data.reward)

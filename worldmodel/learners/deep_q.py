@@ -13,15 +13,22 @@ from worldmodel.learners.critic import Critic
 
 
 class DeepQ:
+    """With `widening`, an action's value also loses that share of its gap to the best one.
+
+    That is advantage learning (Bellemare et al., 2016). It changes no optimal policy.
+    """
+
     persists = ("features", "critic", "generator")
 
-    def __init__(self, task: Task, hidden: int, rate: float, lag: float = 0) -> None:
+    def __init__(
+        self, task: Task, hidden: int, rate: float, lag: float = 0, widening: float = 0
+    ) -> None:
         self.task, self.rate, self.generator = task, rate, task.generator("deep q")
         self.features = senses(task)
         self.choices = Choices(task.actions)
         self._vectors = task.tensor(self.choices.vectors)
         network = self.features.network([hidden, hidden, 1 + len(self.choices)], self.generator)
-        self.critic = Critic(network, task.gamma, lag)
+        self.critic, self.widening = Critic(network, task.gamma, lag), widening
 
     def calibrate(self, data: Transitions[np.ndarray]) -> None:
         self.features.fit(data.state)
@@ -53,5 +60,8 @@ class DeepQ:
             chosen = actions.long()
         else:
             chosen = torch.cdist(actions, self._vectors, p=1).argmin(1, keepdim=True)
-        q = self._q(self.critic.network, states).gather(1, chosen)[:, 0]
+        every = self._q(self.critic.network, states)
+        q = every.gather(1, chosen)[:, 0]
+        if self.widening:
+            returns = returns - self.widening * self.critic.unit * (every.amax(1) - q).detach()
         self.critic.descend(q, returns, self.rate * pace)

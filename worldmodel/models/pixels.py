@@ -104,7 +104,8 @@ class PixelModel:
         self.outcomes.calibrate(data)
         size, known = len(data.reward), len(self.syllabus)
         if size > known:
-            self.syllabus.add(self._losses(data.map(itemgetter(slice(known, None)))))
+            new = data.map(itemgetter(slice(known, None)))
+            self.syllabus.add(new, self._losses(new))
         real = self._prepare(data)
         updates = 20 + self.painter.practice * UPDATES * size**0.6
         self._train(real, round(self.task.effort * updates) + 1)

@@ -1,7 +1,9 @@
 """Which real steps the pixel model trains on next."""
 
+from hashlib import blake2b
 from typing import NamedTuple
 
+import numpy as np
 import torch
 from torch import Tensor
 
@@ -25,30 +27,39 @@ class Batch(NamedTuple):
 
 class Syllabus:
     """Most steps are soon learned. The surprising ones come up more often, and weigh that much
-    less, so that the model's probabilities stay true."""
+    less, so that the model's probabilities stay true.
 
-    persists = ("surprises", "unseen")
+    Steps with the same state and action share one place. Otherwise a policy that had found its
+    route would crowd out all else, and the model would forget what lies beside that route.
+    """
+
+    persists = ("surprises", "unseen", "_fingerprints", "_shares")
 
     def __init__(self, generator: torch.Generator) -> None:
         self._generator = generator
         self.surprises = torch.zeros(0, device=generator.device)
         self.unseen = torch.zeros(0, dtype=torch.int64, device=generator.device)
+        self._fingerprints, self._shares = np.zeros(0, np.int64), self.surprises.clone()
 
     def __len__(self) -> int:
         return len(self.surprises)
 
-    def add(self, losses: Tensor) -> None:
+    def add(self, steps: Transitions[np.ndarray], losses: Tensor) -> None:
         last = len(self) + len(losses) - 1
         self.unseen = torch.arange(last, len(self) - 1, -HELD_OUT, device=losses.device)
         self.surprises = torch.cat([self.surprises, losses])
+        self._fingerprints = np.append(self._fingerprints, _fingerprints(steps))
+        _, kinds, repeats = np.unique(self._fingerprints, return_inverse=True, return_counts=True)
+        self._shares = losses.new_tensor(1 / repeats[kinds])
 
     def note(self, batch: Batch, losses: Tensor) -> None:
         self.surprises[batch.rows] = torch.where(batch.real, losses, self.surprises[batch.rows])
 
     def draw(self, real: Transitions[Tensor]) -> Batch:
         surprises = self.surprises.clamp(min=1e-3)
-        chances = surprises / surprises.mean() * (1 - EVEN_SHARE) + EVEN_SHARE
-        offered = chances.index_fill(0, self.unseen, 1e-9)
+        usual = surprises @ self._shares / self._shares.sum()
+        chances = surprises / usual * (1 - EVEN_SHARE) + EVEN_SHARE
+        offered = (chances * self._shares).index_fill(0, self.unseen, 1e-9)
         rows = torch.multinomial(offered, BATCH, True, generator=self._generator)
         return Batch(rows, 1 / chances[rows], real.state[rows], torch.ones_like(rows).bool())
 
@@ -62,3 +73,10 @@ class Syllabus:
         onward = Batch(rows, last.weights, imagined, ~follows)
         choice = torch.arange(BATCH, device=rows.device) + BATCH * follows
         return Batch(*(pick(torch.cat(pair), choice) for pair in zip(fresh, onward, strict=True)))
+
+
+def _fingerprints(steps: Transitions[np.ndarray]) -> np.ndarray:
+    """A number for each step, which stands for its state and action."""
+    pairs = (steps.state[row].tobytes() + each.tobytes() for row, each in enumerate(steps.action))
+    digests = (blake2b(pair, digest_size=8).digest() for pair in pairs)
+    return np.frombuffer(b"".join(digests), np.int64)

@@ -1,6 +1,7 @@
 """Train a learner inside the model, over many imagined episodes at once."""
 
 from collections.abc import Callable
+from functools import partial
 from typing import NamedTuple
 
 import numpy as np
@@ -21,6 +22,9 @@ from worldmodel.planners.caution import Caution, worn
 
 MOST_LISTED_ACTIONS = 64
 """Beyond this many actions, an actor does better than a value for each."""
+WIDENING = 0.7
+"""For frames. A wasted step costs only its discount, which is less than a convolutional network's
+errors, so without this a greedy policy may dawdle for ever."""
 
 
 class Regimen(NamedTuple):
@@ -139,7 +143,7 @@ class Imagination:
             self.learner.descend(pick(states, rows), actions[rows], returns[rows], pace)
 
 
-def _with_network(task: Task, model: Model, learner: type[DeepQ | ActorCritic]) -> Imagination:
+def _with_network(task: Task, model: Model, learner: Callable[..., Learner]) -> Imagination:
     """A larger task gets a wider network and more lessons."""
     if frame := task.states.frame:
         regimen = FOR_GRIDS if frame.bits else FOR_PICTURES
@@ -153,7 +157,8 @@ def _with_network(task: Task, model: Model, learner: type[DeepQ | ActorCritic]) 
 def q_learning(task: Task, model: Model) -> Imagination:
     if isinstance(model, CountModel):
         return Imagination(task, model, QTable(task), FOR_TABLES)
-    return _with_network(task, model, DeepQ)
+    widening = WIDENING if task.states.frame else 0.0
+    return _with_network(task, model, partial(DeepQ, widening=widening))
 
 
 def actor_critic(task: Task, model: Model) -> Imagination:
