@@ -21,7 +21,10 @@ MOSTLY_NOISE = 0.5
 
 
 class Disagreement(Seeker):
-    """The model's doubt leaves out what it has found to be noise, so noise holds no appeal."""
+    """The model's doubt leaves out what it has found to be noise, so noise holds no appeal.
+
+    On a grid whose frames keep coming back, a `Tour` leads instead.
+    """
 
     persists = (*Seeker.persists, "floor", "tour")
 
