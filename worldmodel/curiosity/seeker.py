@@ -22,6 +22,15 @@ LEAST_FOUND = 0.03
 """A bonus on fewer of the imagined steps than this is nothing to steer by."""
 SPELL = 100
 """About how many steps one share of random actions lasts."""
+A_THIRD, TWO_THIRDS = 1.1, 1.2
+"""So much of the next round has passed when the steps have grown by these factors."""
+
+
+def lead_until(data: Transitions[np.ndarray], aimless: bool, eager: bool) -> float:
+    """The step at which an explorer hands the next round back to the task's own policy."""
+    if aimless:
+        return np.inf
+    return len(data.reward) * (TWO_THIRDS if eager else A_THIRD if stalled(data) else 0.0)
 
 
 class Seeker(ABC):
@@ -55,8 +64,7 @@ class Seeker(ABC):
         aimless = self.aimless = self._all_alike(data)
         hope = hoped_for_ending(data, self.task.gamma)
         self._hope, self._jostle = np.nan if aimless or hope is None else hope, 0.0
-        share = np.inf if aimless else 1.2 if self._hopeful else 1.1 if stalled(data) else 0.0
-        self.until = share * len(data.reward)
+        self.until = lead_until(data, aimless, eager=self._hopeful)
         if self.until:
             typical = self.prepare(data)
             # Where rewards do mean something, they keep the search from being reckless.

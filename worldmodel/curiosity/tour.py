@@ -9,7 +9,7 @@ from worldmodel.core.protocols import Task
 from worldmodel.core.replay import Replay
 from worldmodel.core.transitions import Transitions
 from worldmodel.curiosity.optimism import Optimism
-from worldmodel.curiosity.symptoms import stalled
+from worldmodel.curiosity.seeker import lead_until
 from worldmodel.models.counts import CountModel
 
 RECENT = 512
@@ -38,8 +38,7 @@ class Tour:
         only_endings_pay = not data.reward[~data.terminated].any()
         self.leads, self._fitted = only_endings_pay and self._frames_recur(data), False
         found = np.count_nonzero(data.reward)
-        share = 1.2 if found < ENOUGH_REWARDS else 1.1 if stalled(data) else 0.0
-        self.until = share * len(data.reward) if found else np.inf
+        self.until = lead_until(data, aimless=not found, eager=bool(found < ENOUGH_REWARDS))
 
     def _frames_recur(self, data: Transitions[np.ndarray]) -> bool:
         frames = self._history.latest(data.state[-RECENT:])
